@@ -1,5 +1,6 @@
 """The `barkforge` command. Each subcommand is the function `command` of the module with its name."""
 
+import gc
 import io
 import os
 import signal
@@ -27,6 +28,8 @@ for _name in COMMANDS:
 def main() -> None:
     # The matrices here are small, and a pool of BLAS threads would only slow them down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing and compiling make millions of objects that stay, and by default each 700 start a search for garbage.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file's name may hold what the terminal's encoding does not.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from ..core.cache import cache_dir, digest
-from .runtime.inner import ANY_ORDER, inner
+from .runtime.inner import ANY_ORDER, Entry, inner
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,7 +24,7 @@ def jit_float(function: F) -> F:
 
 def jit_stage(function: F) -> F:
     """Compiles a stage that allocates nothing. Counting references to its many arrays would take most of its time."""
-    return _compile(function, _nrt=False, fastmath=ANY_ORDER)
+    return _compile(function, _nrt=False, fastmath=ANY_ORDER, pipeline_class=Entry)
 
 
 def jit_step(function: F) -> F:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.engine import Array
 from ..core.errors import UserError
-from ..core.language.functions import definition
+from ..core.language.functions import definition, is_built_in
 from ..core.language.records import Constants, Sizes
 from ..designer.chain import ChainDesign
 from ..designer.stage import Stage
@@ -46,7 +46,8 @@ class StageRunner:
         native: bool = True,
     ) -> None:
         self.sizes, self._instances, self._native = Sizes(**dict(plan), **settings), instances, native
-        self._program = program_of(stage, type(plan), tuple(settings), not exact, checks)
+        switches = tuple((name, value) for name, value in plan if isinstance(value, bool))
+        self._program = program_of(stage, type(plan), tuple(settings), not exact, checks, switches)
         self._context = self._program.context(self.sizes)
         mode: Mode = "int" if exact else "float"
         self.memory = Memory.new(stage.state, layout_of(stage.state, mode), instances, self.sizes)
@@ -102,7 +103,7 @@ class StageRunner:
     def _blamed(self, role: str, error: Exception) -> Exception:
         """No checker has seen a user's float form, so its mistakes first show here."""
         function, mode = self._program.forms[role]
-        if mode != "float" or function.__module__.startswith("barkforge"):
+        if mode != "float" or is_built_in(function):
             return error
         lines = [line.strip() for line in re.split("Failed in nopython.*", str(error))[-1].splitlines() if line.strip()]
         found = definition(function)

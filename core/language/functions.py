@@ -178,10 +178,14 @@ def definition(function: Any) -> Definition:
     return Definition(function)
 
 
+def is_built_in(function: Any) -> bool:
+    return bool(function.__module__.startswith("barkforge"))
+
+
 def is_ours(value: object) -> bool:
     """Whether it is a function of barkforge or of the user, rather than of a library."""
     return isinstance(value, FunctionType) and (
-        value.__module__.startswith("barkforge") or not value.__code__.co_filename.startswith(_LIBRARIES)
+        is_built_in(value) or not value.__code__.co_filename.startswith(_LIBRARIES)
     )
 
 

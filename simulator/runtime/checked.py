@@ -8,11 +8,11 @@ from typing import Any
 from ...core.language import vocabulary
 from ...core.language.check import Program, assignments
 from ...core.language.facts import Checked, Fact, promoted
-from ...core.language.functions import Definition, definition
+from ...core.language.functions import Definition, definition, is_built_in
 from ...core.language.integers import COMPLEX_TYPES, I32, I64, Width
 from ...core.language.records import Sizes, Type, bound_of, fields
 from .memory import Mode
-from .translate import CONTEXT, Module, Rewriter, call
+from .translate import CONTEXT, Module, Rewriter, Switches, call
 
 HELPERS = """
 def _fit(_p, value, low, high, site):
@@ -47,15 +47,15 @@ class Site:
 
 
 class CheckedModule(Module):
-    def __init__(self, *, high: bool) -> None:
-        super().__init__()
+    def __init__(self, switches: Switches, *, high: bool) -> None:
+        super().__init__(switches)
         self.program = Program(high=high)
         self.sites: list[Site] = []
         self.bounds: dict[str, Callable[[Sizes], int]] = {}
         """The members' bounds, which join the stage's constants."""
 
     def add(self, function: Any, mode: Mode) -> str:
-        if mode == "float" and (function, mode) not in self.names and not function.__module__.startswith("barkforge"):
+        if mode == "float" and (function, mode) not in self.names and not is_built_in(function):
             found = definition(function)
             self.define((function, mode), found.fresh(), _Indexing(self, found, mode))
         plain = mode == "float" or getattr(function, "primitive", False) or getattr(function, "simulator_only", False)

@@ -11,7 +11,7 @@ from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_seta
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global, signature
 from numba.extending import intrinsic, models, overload_method, register_model
 
-from .inner import inner
+from .inner import Entry, inner
 from .interpreted import IntegerPair
 from .memory import Layout, attribute
 
@@ -206,9 +206,10 @@ def overflows(name: str) -> Any:
     )
 
 
-def compiled(function: Any, *, entry: bool, floats: bool, cached: bool = True) -> Any:
+def compiled(function: Any, *, entry: bool, plain: bool, cached: bool = True) -> Any:
     """Only an entry is compiled for Python to call. It is cached with all that it calls."""
     if not entry:
-        return inner(function, allocates=floats)
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": floats}
+        return inner(function, plain=plain)
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": not plain}
+    options |= {"pipeline_class": Entry} if plain else {}
     return numba.njit(cache=cached, **options)(function)

@@ -9,13 +9,14 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ...core.cache import cache_dir, digest, write_text
+from ...core.language.functions import is_built_in
 from ...core.language.integers import I64
 from ...core.language.records import Audio, Sizes, Subbands, Type, View, fields, innermost
 from ...designer.stage import Stage
 from . import interpreted
 from .checked import HELPERS, CheckedModule, Site
 from .memory import Layout, Mode, Packed, layout_of, record_layout, view_layout
-from .translate import Module
+from .translate import Module, Switches
 
 DRIVEN = {"prepare": ("prepare",), "keep": ("keep",), "run": ("run", "tick")}
 """The functions that are compiled. Each entry calls its own for many runs, so that Python is out of the way."""
@@ -31,13 +32,23 @@ def port_of(name: str, kind: Type) -> str:
 class StageProgram:
     """`checks` names the precision profile whose widths are checked, or is None."""
 
-    def __init__(self, stage: Stage, plan: type, settings: tuple[str, ...], floats: bool, checks: str | None) -> None:
+    def __init__(
+        self,
+        stage: Stage,
+        plan: type,
+        settings: tuple[str, ...],
+        floats: bool,
+        checks: str | None,
+        switches: Switches = (),
+    ) -> None:
         stand_in: Mode = "rounded" if floats else "int"
         self.forms: dict[str, tuple[Any, Mode]] = {role: (each, stand_in) for role, each in stage.functions.items()}
         if floats:
             self.forms |= {role: (each, "float") for role, each in stage.float_functions.items() if role != "adopt"}
-        self._stage, self._floats = stage, floats
-        self._module = CheckedModule(high=checks == "high") if checks else Module()
+        self._stage = stage
+        # A user's float form may be any Python that numba takes. Ours, and every integer form, is plain.
+        self._plain = all(mode != "float" or is_built_in(each) for each, mode in self.forms.values())
+        self._module = CheckedModule(switches, high=checks == "high") if checks else Module(switches)
         self._names = {role: self._module.add(*form) for role, form in self.forms.items()}
         self._bounds = getattr(self._module, "bounds", {})
         self.sites: list[Site] = getattr(self._module, "sites", [])
@@ -64,15 +75,18 @@ class StageProgram:
 
     def is_record(self, member: str) -> bool:
         """Whether a row's member is one record, and no array."""
-        role = member.partition("_")[0]
-        ports = self._stage.ports(role).items()
-        return any(member == f"{role}_{port_of(name, kind)}" and not isinstance(kind, View) for name, kind in ports)
+        return not isinstance(self._arguments(member.partition("_")[0])[member], View)
+
+    def _arguments(self, role: str) -> dict[str, Type]:
+        """By their names in a row."""
+        ports = {"state": self._stage.state} | self._stage.ports(role)
+        return {f"{role}_{port_of(name, kind)}": kind for name, kind in ports.items()}
 
     def _row(self, entry: str) -> Layout:
         members = {"_due": layout_of(I64, "int")}
         for role in (role for role in DRIVEN[entry] if role in self.forms):
-            for name, kind in ({"state": self._stage.state} | self._stage.ports(role)).items():
-                members[f"{role}_{port_of(name, kind)}"] = view_layout(layout_of(innermost(kind), self.forms[role][1]))
+            for member, kind in self._arguments(role).items():
+                members[member] = view_layout(layout_of(innermost(kind), self.forms[role][1]))
         return record_layout("row", members.items())
 
     def _driver(self, entry: str) -> str:
@@ -83,11 +97,7 @@ class StageProgram:
             "        row = rows[index]",
         ]
         for role in (role for role in DRIVEN[entry] if role in self.forms):
-            ports = {"state": self._stage.state} | self._stage.ports(role)
-            arguments = (
-                f"row.{role}_{port_of(name, kind)}" + "[0]" * (not isinstance(kind, View))
-                for name, kind in ports.items()
-            )
+            arguments = (f"row.{member}" + "[0]" * self.is_record(member) for member in self._arguments(role))
             due = TICKS if role == "tick" else RUNS
             lines.append(f"        if row._due & {due}: {self._names[role]}(_p, {', '.join(arguments)})")
         return "\n".join(lines)
@@ -108,7 +118,7 @@ class StageProgram:
     def _native(self) -> Mapping[str, Any]:
         from . import native
 
-        name = f"barkforge_stage_{digest([self._text, str(self._floats), *_runtime_sources()])}"
+        name = f"barkforge_stage_{digest([self._text, str(self._plain), *_runtime_sources()])}"
         if not (path := cache_dir("numba") / f"{name}.py").exists():
             write_text(path, self._text)
         sys.modules[name] = ModuleType(name)
@@ -118,7 +128,7 @@ class StageProgram:
         exec(compile(self._text, path, "exec"), names)
         for name, function in list(names.items()):
             if isinstance(function, FunctionType):
-                names[name] = runtime.compiled(function, entry=name.startswith("drive_"), floats=self._floats)
+                names[name] = runtime.compiled(function, entry=name.startswith("drive_"), plain=self._plain)
         names |= {"_pair": runtime.pair, "_Fault": interpreted.Fault, "_context_at": runtime.span_at(self._context)}
         names |= {f"_{entry}_rows_at": runtime.span_at(layout) for entry, layout in self.rows.items()}
         names |= {f"_{name}_overflows": runtime.overflows(name) for name in ("add", "sub", "mul")}

@@ -15,7 +15,9 @@ from ...core.language.functions import UNKNOWN, Definition, definition, docstrin
 from ...core.language.integers import COMPLEX_TYPES, I64, Setting, Width
 from ...core.language.records import Constants, type_of
 from .memory import Layout, Mode, attribute, layout_of
+from .unreachable import Pruner
 
+Switches = tuple[tuple[str, bool], ...]
 CONTEXT = "_p"
 """Every function's first parameter: the stage's constants."""
 
@@ -23,7 +25,8 @@ CONTEXT = "_p"
 class Module:
     """Gathers functions under names of their own."""
 
-    def __init__(self) -> None:
+    def __init__(self, switches: Switches = ()) -> None:
+        self._switches = dict(switches)
         self.texts: list[str] = []
         self.names: dict[Any, str] = {}
         self.foreign: dict[str, Any] = {}
@@ -40,6 +43,7 @@ class Module:
     def define(self, key: Any, node: ast.FunctionDef, rewriter: "Rewriter", *more: str) -> None:
         self.names[key] = node.name = f"{node.name}_{len(self.names)}"
         parameters = [CONTEXT, *(each.arg for each in node.args.args), *more]
+        Pruner(rewriter.found, node, self._switches).visit(node)
         node.body = [rewriter.visit(each) for each in node.body if docstring(each) is None] or [ast.Pass()]
         node.args.args, node.returns, node.decorator_list = [ast.arg(name) for name in parameters], None, []
         node.args.defaults = [rewriter.visit(each) for each in node.args.defaults]

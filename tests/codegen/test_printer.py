@@ -182,7 +182,7 @@ def test_numba_gives_pythons_results():
     space = {}
     exec("\n".join([*module.texts, f"def entry(which, plan, state, x, y, z):\n{branches}    return 0"]), space)
     for name in (*module.names.values(), "entry"):
-        space[name] = native.compiled(space[name], entry=name == "entry", floats=False, cached=False)
+        space[name] = native.compiled(space[name], entry=name == "entry", plain=True, cached=False)
     state = layout_of(programs.module.State, "int")
     space |= {"_pair": native.pair, "_plan": native.span_at(layout), "_state": native.span_at(state)}
     assert len(programs.cases) > 30
