@@ -31,7 +31,8 @@ def _packet_bytes(code: bytes) -> int:
     return next(at + 4 for at, _, parse in _words(code) if parse in (_DUPLEX, _LAST))
 
 
-ISA = Isa("hexagon", "defined(__hexagon__) && defined(__clang__)")
+# Small code calls helpers that not every run-time library has.
+ISA = Isa("hexagon", "defined(__hexagon__) && defined(__clang__)", alignment=8, small_code=False)
 TARGETS = (
     Target(
         name="hexagon",

@@ -22,6 +22,10 @@ class Isa:
     """Of its intrinsics."""
     direct_taps: Callable[[DirectBank, "Target"], Tables] | None = None
     """The direct bank's taps in the order that its filterbank.h.j2 reads them."""
+    alignment: int | None = None
+    """In bytes, of the tables and the pairs of words that its kernels load whole, if that is more than a word."""
+    small_code: bool = True
+    """Whether its compiler may be asked for small code."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ class Target:
     unicorn: Unicorn | None = None
     """Its emulator of choice, which needs no installing."""
     linux: tuple[str, ...] = ()
-    """Failing that, a QEMU that runs its Linux programs, with templates/firmware/machine/linux-ARCHITECTURE.c.j2.
+    """Failing that, a QEMU that runs its Linux programs, with templates/kernels/ARCHITECTURE/linux.c.j2.
     Failing that too, it runs on its board."""
     encoding: Encoding | None = None
     """None where instructions cannot be counted."""
