@@ -94,6 +94,8 @@ def design(keys: Keys, grid: Grid) -> Plan:
     return Plan(
         paper_rule=paper,
         plans=plans,
+        group=len(plans) if grid.common_decimation else 1,
+        alike=bool(grid.common_decimation) and len({plan.taps for plan in plans}) == 1,
         weight_count=grid.references * sum(plan.taps for plan in plans),
         checkpoint_count=grid.references * sum(plan.taps for plan in plans[:kept]),
         segments=segments,
@@ -134,6 +136,7 @@ def _plans(keys: Keys, grid: Grid, segments: int, low_bands: int, round_ticks: i
         yield BandPlan(
             taps=taps,
             period=period,
+            due=period - 1 - (index * period // len(grid.bands) + 1) % period * bool(grid.common_decimation),
             weight_start=weight_start,
             history_start=history_start,
             evidence_q12=round(4096 * math.log2(math.e) * min(period / stepped, 2) * _EVIDENCE),
@@ -144,7 +147,7 @@ def _plans(keys: Keys, grid: Grid, segments: int, low_bands: int, round_ticks: i
             growth_log2=in_log2(1.1 * 8 * steps),
         )
         weight_start += grid.references * taps
-        history_start += grid.references * (taps + 1 + period + slack)
+        history_start += grid.references * (taps + 2 + slack) + (0 if grid.common_decimation else period - 1)
 
 
 def _lead_seconds(keys: Keys, grid: Grid) -> float:

@@ -11,6 +11,8 @@ class BandPlan(Constants):
     """Of one microphone and one reference."""
     period: i32
     """The band's samples from one control update to the next."""
+    due: u16
+    """The `fill` at which it has them."""
     weight_start: u16
     history_start: i32
     evidence_q12: u16
@@ -29,6 +31,10 @@ class BandPlan(Constants):
 class Plan(Constants):
     paper_rule: bool
     plans: tuple[BandPlan, ...]
+    group: int
+    """Bands that are worked on together: all, if they have their samples at the same instants, or else 1."""
+    alike: bool
+    """They are one group, with equal taps."""
     weight_count: int
     """Of one microphone."""
     checkpoint_count: int
@@ -183,6 +189,14 @@ def _weights(n: Sizes) -> list[int]:
     return lengths
 
 
+def _lines(n: Sizes) -> list[int]:
+    """A group's last band also has the room that all its lines move into."""
+    return [
+        (plan.taps + 2 + n.slack) * n.REFERENCES + (plan.period - 1) * ((k + 1) % n.group == 0)
+        for k, plan in enumerate(n.plans)
+    ]
+
+
 def _low(n: Sizes, lengths: list[int]) -> list[int]:
     return [length * (index % n.BANDS < n.kept_band_count) for index, length in enumerate(lengths)]
 
@@ -207,10 +221,8 @@ class State(StageState):
         whole=True,
         period=lambda n: [plan.period for plan in n.plans],
     )
-    """Samples since the last control update."""
-    reference_history: Array[Complex] = array(
-        lambda n: [(p.taps + 1 + p.period + n.slack) * n.REFERENCES for p in n.plans]
-    )
+    """Samples since the band's history last moved back."""
+    reference_history: Array[Complex] = array(_lines)
     weights: Array[Pair] = array(_weights, saved=True)
     filters: Array[Filter] = array(lambda n: [1] * n.BANDS * n.CHANNELS)
     checkpoints: Array[Complex] = array(lambda n: _low(n, _weights(n)), fraction_bits=0)

@@ -2,6 +2,7 @@
 
 from ....core.language.functions import out_of_line
 from ....core.language.integers import (
+    BANDS,
     FINE_BITS,
     REFERENCES,
     SAMPLE_MAX,
@@ -22,8 +23,22 @@ from ..kernels import adapt_only, adapt_within, add_imaginary, add_real
 
 
 def line_length(plan: BandPlan) -> i32:
-    """Of one reference's history: the filter's taps, one more for whitening, a period of new samples, and slack."""
-    return plan.taps + 1 + plan.period + Plan.slack
+    """Of one reference's history: the filter's taps, the two samples before them that its steps need, and slack.
+
+    A group's lines lie end to end and move along together, each onto the sample that the next has just dropped. So they
+    share the room for a period of new samples."""
+    return plan.taps + 2 + Plan.slack
+
+
+def group_length(first: i32) -> i32:
+    """What is kept of a group's lines when they move back."""
+    last = Plan.plans[first + Plan.group - 1]
+    return last.history_start + REFERENCES * line_length(last) - 1 - Plan.plans[first].history_start
+
+
+def first_fill(k: i32) -> i32:
+    """Bands that are groups of their own take turns by it."""
+    return Plan.plans[k].period - 1 if Plan.group == BANDS else divide(k * Plan.plans[k].period, BANDS)
 
 
 def halved(step: Complex) -> Complex:

@@ -16,7 +16,18 @@ from ....designer.stages.ports import Echo, Move, Timing
 from ....designer.stages.units import DB_PER_OCTAVE_Q8
 from ..kernels import error_of, log2_of, slide
 from .control_fixed import control_update, set_allowance
-from .filter_fixed import add_up, at_gain, filtered, harms, line_length, next_step, step_back, whitened
+from .filter_fixed import (
+    add_up,
+    at_gain,
+    filtered,
+    first_fill,
+    group_length,
+    harms,
+    line_length,
+    next_step,
+    step_back,
+    whitened,
+)
 from .paper_fixed import harms_lately, paper_update, sign_step
 from .placing import follow_round, stop_matching
 from .round_fixed import close_round
@@ -44,50 +55,56 @@ def end_period(state: State, channel: i32, k: i32, x: Array[Complex], d: Complex
     band.primary_sum = band.error_sum = band.cross_sum_re = band.cross_sum_im = 0
 
 
+def take_out(state: State, channel: i32, k: i32, d: Complex, u: Complex) -> Complex:
+    """Learns from the microphone's sample d and its error u, and gives the output."""
+    band = state.filters[channel * BANDS + k]
+    add_up(band, d, u)
+    out = u
+    if unlikely(band.held):
+        out = at_gain(state, d, u, min(state.rounds[channel].gain_q12, (4 << 12) - 1))
+    if harms_lately(state, channel, k) if Plan.paper_rule else harms(band, d, out):
+        out = d
+    error = Pair(u.re, u.im)
+    if Plan.low_band_count and unlikely(k < Plan.low_band_count):
+        error = whitened(state.low_filters[channel * Plan.kept_band_count + k], u)
+    band.step = sign_step(band, error) if Plan.paper_rule else next_step(band, error)
+    return out
+
+
 @out_of_line
-def cancel(state: State, k: i32, channels: Array[Subbands], references: Array[Subbands], echo: Array[Echo]) -> None:
-    """Takes the estimate out of each microphone's samples of band k: equation 14."""
-    plan = Plan.plans[k]
-    lines = state.reference_history[plan.history_start :]
+def cancel(
+    state: State,
+    first: i32,
+    n: i32,
+    fill: i32,
+    channels: Array[Subbands],
+    references: Array[Subbands],
+    echo: Array[Echo],
+) -> None:
+    """Takes the estimate out of sample n of a group of bands: equation 14."""
     trimmed = state.placing[0].trimmed if Plan.slack else 0
-    fill = state.fill[k]
-    if state.frozen:
-        for channel in range(CHANNELS):
-            state.filters[channel * BANDS + k].regulariser = 0
-            state.filters[channel * BANDS + k].step = Complex(0, 0)
-    for n in range(channels[0].count[k]):
-        x = lines[fill + Plan.slack - trimmed :]
-        fill += 1
+    lines = state.reference_history[fill + Plan.slack - trimmed :]
+    for member in range(Plan.group):
+        k = member if Plan.group == BANDS else first
+        plan = Plan.plans[0 if Plan.alike else k]
+        x = lines[k * REFERENCES * line_length(plan) if Plan.alike else plan.history_start :]
+        weight_start = k * REFERENCES * plan.taps if Plan.alike else plan.weight_start
         for r in range(REFERENCES):
             x[r * line_length(plan) + plan.taps + 1 + trimmed] = references[r].samples[k][n]
         for channel in range(CHANNELS):
             band = state.filters[channel * BANDS + k]
-            weights = state.weights[channel * Plan.weight_count + plan.weight_start :]
+            weights = state.weights[channel * Plan.weight_count + weight_start :]
             if Plan.low_band_count and unlikely(k < Plan.low_band_count):
                 step_back(band, state.low_filters[channel * Plan.kept_band_count + k], plan, weights, x)
             estimate = filtered(band, plan, weights, x)
             d = channels[channel].samples[k][n]
             u = error_of(d, estimate, band.fraction_bits - FILTER_SHIFT, state)
-            add_up(band, d, u)
-            out = u
-            if unlikely(band.held):
-                out = at_gain(state, d, u, min(state.rounds[channel].gain_q12, (4 << 12) - 1))
-            if harms_lately(state, channel, k) if Plan.paper_rule else harms(band, d, out):
-                out = d
+            out = take_out(state, channel, k, d, u)
             channels[channel].samples[k][n] = out
             if Plan.gives_echo:
                 echo[channel].halves[k][n] = Complex((d.re - out.re) >> 1, (d.im - out.im) >> 1)
-            error = Pair(u.re, u.im)
-            if Plan.low_band_count and unlikely(k < Plan.low_band_count):
-                error = whitened(state.low_filters[channel * Plan.kept_band_count + k], u)
-            band.step = sign_step(band, error) if Plan.paper_rule else next_step(band, error)
-            if unlikely(fill == plan.period):
+            if unlikely(fill == Plan.plans[k].due):
                 end_period(state, channel, k, x, d, u)
-        if unlikely(fill == plan.period):
-            for r in range(REFERENCES):
-                slide(lines[r * line_length(plan) :], lines[r * line_length(plan) + fill :], plan.taps + 1 + Plan.slack)
-            fill = 0
-    state.fill[k] = fill
 
 
 @out_of_line
@@ -119,7 +136,7 @@ def init(state: State) -> None:
     state.step_q8 = c.UNITY_STEP_Q8
     state.reference_delay = Plan.max_reference_delay
     for k in range(BANDS):
-        state.fill[k] = divide(k * Plan.plans[k].period, BANDS)  # so that the control updates take turns
+        state.fill[k] = first_fill(k)
     for index in range(CHANNELS * BANDS):
         band = state.filters[index]
         band.energy = 1
@@ -145,8 +162,21 @@ def prepare(state: State, references: Array[Audio]) -> None:
 
 
 def run(state: State, channels: Array[Subbands], references: Array[Subbands], echo: Array[Echo]) -> None:
-    for k in range(BANDS):
-        cancel(state, k, channels, references, echo)
+    if state.frozen:
+        for index in range(CHANNELS * BANDS):
+            state.filters[index].regulariser = 0
+            state.filters[index].step = Complex(0, 0)
+    for first in range(1 if Plan.group == BANDS else BANDS):
+        fill = state.fill[first]
+        for n in range(channels[0].count[first]):
+            cancel(state, first, n, fill, channels, references, echo)
+            fill += 1
+            if unlikely(fill == Plan.plans[first].period):
+                lines = state.reference_history[Plan.plans[first].history_start :]
+                slide(lines, lines[fill:], group_length(first))
+                fill = 0
+        for k in range(first, first + Plan.group):
+            state.fill[k] = fill
 
 
 def report_round(state: State, timing: Timing) -> None:

@@ -14,7 +14,7 @@ from ....designer.stages.anc_state import Plan
 from ....designer.stages.units import DB_PER_OCTAVE_Q8
 from ..floats import Line, log2_of
 from .control_reference import control_update, set_allowance
-from .filter_fixed import line_length
+from .filter_fixed import group_length, line_length
 from .filter_reference import add_up, filtered, harms, next_step, step_back, whitened
 from .fixed import prepare as prepare
 from .paper_fixed import harms_lately
@@ -41,43 +41,37 @@ def end_period(state: Any, channel: int, k: int, x: Line, d: complex, u: complex
     band.primary_sum = band.error_sum = band.cross_sum_re = band.cross_sum_im = 0
 
 
-def cancel(state: Any, k: int, channels: Any, references: Any, echo: Any) -> None:
-    plan = Plan.plans[k]
-    lines = state.reference_history[plan.history_start :]
+def take_out(state: Any, channel: int, k: int, d: complex, u: complex) -> complex:
+    band = state.filters[channel * BANDS + k]
+    add_up(band, d, u)
+    out = d - (d - u) * (state.rounds[channel].gain_q12 / 4096) if band.held else u
+    if harms_lately(state, channel, k) if Plan.paper_rule else harms(band, d, out):
+        out = d
+    error = whitened(state.low_filters[channel * Plan.kept_band_count + k], u) if k < Plan.low_band_count else u
+    band.step = sign_step(band, error) if Plan.paper_rule else next_step(band, error)
+    return out
+
+
+def cancel(state: Any, first: int, n: int, fill: int, channels: Any, references: Any, echo: Any) -> None:
     trimmed = state.placing[0].trimmed if Plan.slack else 0
-    for channel in range(CHANNELS if state.frozen else 0):
-        state.filters[channel * BANDS + k].regulariser = state.filters[channel * BANDS + k].step = 0
-    for n in range(channels[0].count[k]):
-        x = lines[state.fill[k] + Plan.slack - trimmed :]
-        state.fill[k] += 1
+    for k in range(first, first + Plan.group):
+        plan = Plan.plans[k]
+        x = state.reference_history[plan.history_start + fill + Plan.slack - trimmed :]
         for r in range(REFERENCES):
             x[r * line_length(plan) + plan.taps + 1 + trimmed] = references[r].samples[k][n]
         for channel in range(CHANNELS):
-            band, low = state.filters[channel * BANDS + k], state.low_filters[channel * Plan.kept_band_count + k :]
+            band = state.filters[channel * BANDS + k]
             weights = state.weights[channel * Plan.weight_count + plan.weight_start :]
             if k < Plan.low_band_count:
-                step_back(band, low[0], plan, weights, x)
+                step_back(band, state.low_filters[channel * Plan.kept_band_count + k], plan, weights, x)
             d = channels[channel].samples[k][n]
             u = d - filtered(band, plan, weights, x)
-            add_up(band, d, u)
-            out = d - (d - u) * (state.rounds[channel].gain_q12 / 4096) if band.held else u
-            if harms_lately(state, channel, k) if Plan.paper_rule else harms(band, d, out):
-                out = d
+            out = take_out(state, channel, k, d, u)
             channels[channel].samples[k][n] = out
             if Plan.gives_echo:
                 echo[channel].halves[k][n] = (d - out) * 0.5
-            error = whitened(low[0], u) if k < Plan.low_band_count else u
-            band.step = sign_step(band, error) if Plan.paper_rule else next_step(band, error)
-            if state.fill[k] == plan.period:
+            if fill == plan.due:
                 end_period(state, channel, k, x, d, u)
-        if state.fill[k] == plan.period:
-            for r in range(REFERENCES):
-                copy(
-                    lines[r * line_length(plan) :],
-                    lines[r * line_length(plan) + plan.period :],
-                    plan.taps + 1 + Plan.slack,
-                )
-            state.fill[k] = 0
 
 
 def tally(state: Any) -> None:
@@ -103,8 +97,19 @@ def tally(state: Any) -> None:
 
 
 def run(state: Any, channels: Any, references: Any, echo: Any) -> None:
-    for k in range(BANDS):
-        cancel(state, k, channels, references, echo)
+    for index in range(CHANNELS * BANDS if state.frozen else 0):
+        state.filters[index].regulariser = state.filters[index].step = 0
+    for first in range(1 if Plan.group == BANDS else BANDS):
+        fill = int(state.fill[first])
+        for n in range(channels[0].count[first]):
+            cancel(state, first, n, fill, channels, references, echo)
+            fill += 1
+            if fill == Plan.plans[first].period:
+                lines = state.reference_history[Plan.plans[first].history_start :]
+                copy(lines, lines[fill:], group_length(first))
+                fill = 0
+        for k in range(first, first + Plan.group):
+            state.fill[k] = fill
 
 
 def report_round(state: Any, timing: Any) -> None:
