@@ -52,7 +52,7 @@ class Printed:
 def files(design: ChainDesign, target: Target) -> Files:
     name, links = design.name, design.wiring.links
     programs = {link: checked_entries(link.stage.functions.values(), high=design.formats.high) for link in links}
-    shared = filterbank_files(design, target)
+    shared = filterbank_files(design, target) | (_kernels(design, target, "scaling") if design.scaling else {})
     kernels = {family: _kernels(design, target, family) for each in programs.values() for family in families(each)}
     headers = [render("library/arithmetic.h.j2", design, target), shared[f"{name}_filterbank.h"]]
     headers += [text for found in kernels.values() for text in found.values()]
@@ -147,10 +147,20 @@ class _Chain:
         plain = all(
             link.place == "bands" and not {"tick", "prepare"} & set(link.stage.functions) for link in self.stages
         )
-        return plain and self.design.inputs == 1 and not self.design.highpass_shift
+        return plain and self.design.inputs == 1 and not self.design.highpass_shift and not self.design.scaling
+
+    @property
+    def rescales(self) -> bool:
+        """Whether scaled subbands meet a stage that needs the true scale."""
+        return 0 < self.design.scaled_steps < len(self.wiring.steps["bands"])
 
     def steps(self, place: Place) -> list[str]:
-        return [call for step in self.wiring.steps[place] for call in self._calls(step.link, step.role)]
+        calls = [list(self._calls(step.link, step.role)) for step in self.wiring.steps[place]]
+        if place == "bands" and self.rescales:
+            calls.insert(
+                self.design.scaled_steps, [f"at_true_scale(&subbands[{n}]);" for n in range(self.design.inputs)]
+            )
+        return [call for each in calls for call in each]
 
     def calls(self, role: str) -> list[str]:
         return [call for link in self.stages for call in self._calls(link, role)]

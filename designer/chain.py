@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import takewhile
 from typing import Any, ClassVar
 
 from pydantic import SerializeAsAny
@@ -18,6 +19,7 @@ from .design import rule_in
 from .formats import Formats
 from .lock import Lock
 from .pipelines import CHAIN
+from .scaling import Scaling
 from .spec.bank import BankedSpec
 from .spec.chain import ChainSpec
 from .spec.chain import spec_model as spec_model
@@ -46,6 +48,7 @@ class ChainDesign(BankedDesign):
 
     spec: ChainSpec
     highpass_shift: int | None
+    scaling: Scaling | None = None
     plans: dict[str, SerializeAsAny[Constants]]
 
     @property
@@ -66,7 +69,12 @@ class ChainDesign(BankedDesign):
         channels = link.channels // link.instances
         linked, wait = frozenset(link.linked), self.bank.input_delays[0]
         lookahead = _lookahead(self.spec, link.name)
-        return Grid(rate, tuple(bands), self.formats, channels, self.spec.references, linked, wait, lookahead)
+        scaled = any(step.link is link for step in self.wiring.steps["bands"][: self.scaled_steps])
+        return Grid(rate, tuple(bands), self.formats, channels, self.spec.references, linked, wait, lookahead, scaled)
+
+    @property
+    def scaled_steps(self) -> int:
+        return self.scaling.steps if self.scaling else 0
 
     def sizes(self, link: Link) -> Sizes:
         return Sizes(**dict(self.plans[link.name]), **self.grid(link).settings())
@@ -87,9 +95,11 @@ class ChainDesign(BankedDesign):
         return (
             *((offsets, counter) if self.highpass_shift else ()),
             *at("input"),
+            *(self.scaling.analysis_signals() if self.scaling else ()),
             *self.bank.analysis_signals(self.formats),
             *at("bands"),
             *self.bank.synthesis_signals(self.formats, fed_by=last[-1]),
+            *(self.scaling.synthesis_signals(self.bank.outputs) if self.scaling else ()),
             *at("output"),
         )
 
@@ -229,6 +239,13 @@ def _lookahead(spec: ChainSpec, name: str) -> int:
     return int(spec.stages[name].lookahead_ms(getattr(spec, name), limit) * spec.sample_rate / 1000)
 
 
+def _scaled_steps(spec: ChainSpec) -> int:
+    """Those in the bands before the first that needs the true scale, unless they are only a fade's."""
+    links = (step.link for step in spec.wiring().steps["bands"])
+    first = list(takewhile(lambda link: link.covers or link.stage.takes_scaled(getattr(spec, link.name)), links))
+    return 0 if all(link.covers for link in first) else len(first)
+
+
 def _around(spec: ChainSpec, bank: Any, stored: Table) -> ChainDesign:
     shifts = [stage.highpass_shift(spec.sample_rate) for stage in spec.stages.values() if stage.highpass_shift]
     chain = ChainDesign(
@@ -241,6 +258,8 @@ def _around(spec: ChainSpec, bank: Any, stored: Table) -> ChainDesign:
         highpass_shift=min(shifts, default=None),
         plans={},
     )
+    scaling = Scaling.of(chain.bank, chain.formats, _scaled_steps(spec), spec.microphones)
+    chain = chain.model_copy(update={"scaling": scaling})
     latencies: dict[Link, int] = {}
     for link in chain.wiring.links:
         if link.covers:

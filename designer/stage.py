@@ -61,6 +61,8 @@ class Stage:
     """Samples that the microphones wait before the bank: those that count against a latency limit, and any others."""
     highpass_shift: Callable[[int], int] | None = None
     """For a rate: the inputs' DC is taken out first, with a pole at 1 - 2^-shift."""
+    takes_scaled: Callable[[Any], bool] = lambda keys: False
+    """Whether it can work on subbands with exponents, which keep quiet input precise. It then gets them if SCALED."""
     exercise: Callable[[Any], Iterable[Call]] | None = None
     """Calls of its own controls, which leave it on its costliest path. By default each is tried with a few values."""
     defines: Callable[[Any], Mapping[str, int]] = lambda sizes: {}

@@ -11,11 +11,12 @@ import numpy as np
 
 from ..core.engine import Array
 from ..core.language import records
+from ..designer.banks.fft import FftBank
 from ..designer.chain import ChainDesign
 from ..designer.design import TICK
 from ..designer.wiring import Link, Place, Step, Wire
 from .arithmetic import COUNTER_LIMIT, count_up
-from .banks import fixed, reference
+from .banks import fixed, reference, scaling
 from .banks.highpass import highpass, highpass_float
 from .banks.schedule import Subbands
 from .model import BLOCK, FixedModel, FloatModel, Model, untapped
@@ -71,12 +72,14 @@ class ChainModel(Model[ChainDesign]):
 
     def _open_bank(self) -> None:
         bank, formats = self.design.bank, self.design.formats
-        self.analysis = (
-            fixed.analysis(bank, formats, self.state) if self.exact else reference.analysis(bank, self.state)
-        )
-        self.synthesis = (
-            fixed.synthesis(bank, formats, self.state) if self.exact else reference.synthesis(bank, self.state)
-        )
+        if not self.exact:
+            self.analysis, self.synthesis = reference.analysis(bank, self.state), reference.synthesis(bank, self.state)
+        elif self.design.scaling and isinstance(bank, FftBank):
+            self.analysis = scaling.Analysis(bank, formats, self.state, self.design.scaling)
+            self.synthesis = scaling.Synthesis(bank, formats, self.state, self.design.scaling)
+        else:
+            self.analysis = fixed.analysis(bank, formats, self.state)
+            self.synthesis = fixed.synthesis(bank, formats, self.state)
         if self.exact and "offsets" in self.state:
             # As wide as in the high profile, so that numba compiles only one form.
             self.state["offsets"] = self.state["offsets"].astype(np.int64)
@@ -183,7 +186,13 @@ class ChainModel(Model[ChainDesign]):
         counts = members["count"].elements.slots.reshape(-1, inputs, bands)[:runs]
         views[..., 1] = counts[:] = np.diff(starts, axis=0)[:, np.newaxis]
         members["frames"].slots.reshape(-1, inputs)[:runs] = np.diff(cuts)[:, np.newaxis]
-        for step in self._steps["bands"]:
+        if (exponents := block.exponents) is not None:
+            views = members["exponents"].slots.reshape(-1, inputs, 2)[:runs]
+            views[..., 0] = exponents.ctypes.data + SLOT * starts[:-1, :1] + exponents.strides[0] * np.arange(inputs)
+            views[..., 1] = counts[..., 0]
+        for index, step in enumerate(self._steps["bands"]):
+            if exponents is not None and index == self.design.scaled_steps:
+                scaling.at_true_scale(values, exponents, bands)
             self.stages[step.link.name].drive(step.role, runs, ticks)
             if self._shows(step):
                 own = values[: step.link.outputs]
@@ -217,6 +226,8 @@ class ChainFixed(ChainModel, FixedModel[ChainDesign]):
 class ChainFloat(ChainModel, FloatModel[ChainDesign]):
     def adopt(self, fixed: Mapping[str, Array]) -> None:
         super().adopt(fixed)
+        if self.design.scaling:
+            scaling.adopt(self.state, self.design.scaling)
         for stage in self.stages.values():
             if convert := stage.link.stage.float_functions.get("adopt"):
                 convert(stage.memory.values, stage.sizes)

@@ -94,6 +94,8 @@ BANDS = _setting("BANDS")
 MAX_SUBBAND_SAMPLES = _setting("MAX_SUBBAND_SAMPLES")
 CHANNELS = _setting("CHANNELS")
 REFERENCES = _setting("REFERENCES")
+SCALED = _setting("SCALED")
+"""Whether the stage's subbands have exponents."""
 SAMPLE_BITS = _setting("SAMPLE_BITS")
 SAMPLE_MIN = _setting("SAMPLE_MIN")
 SAMPLE_MAX = _setting("SAMPLE_MAX")

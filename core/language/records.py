@@ -95,6 +95,8 @@ class Subbands(Record):
     frames: Size = member(whole=True)
     count: Array[u16] = array(BANDS, whole=True)
     samples: Array[Array[Complex]] = array(BANDS, MAX_SUBBAND_SAMPLES)
+    exponents: Array[u16] = array(MAX_SUBBAND_SAMPLES, whole=True)
+    """Only if SCALED: sample n of each band is the true one times 2^exponents[n]."""
 
 
 class Audio(Record):

@@ -33,6 +33,8 @@ class Grid:
     """The samples that the microphones wait before the bank."""
     lookahead: int = 0
     """The samples of latency that the bank has left to the stage."""
+    scaled: bool = False
+    """Whether its subbands have exponents."""
 
     @property
     def scale_bits(self) -> int:
@@ -57,4 +59,5 @@ class Grid:
             "MAX_SUBBAND_SAMPLES": max(-(-TICK // band.decimation) for band in self.bands),
             "CHANNELS": self.channels,
             "REFERENCES": self.references,
+            "SCALED": int(self.scaled),
         } | formats.settings()

@@ -164,5 +164,6 @@ STAGE = Stage(
     gives=("move",),
     optional=("move", "timing"),
     loop=True,
+    takes_scaled=lambda keys: True,
     summary=lambda keys, plan, grid: {"max_delay_ms": keys.max_delay_ms},
 )

@@ -189,6 +189,7 @@ STAGE = Stage(
     optional=("echo", "timing", "move"),
     microphone_delay=_microphone_delay,
     highpass_shift=lambda rate: round(math.log2(_DC_SECONDS * rate)),
+    takes_scaled=lambda keys: keys.rule == "variance",
     exercise=lambda n: [
         Call("set_reference_delay", (n.max_reference_delay // 2,)),
         Call("set_step", (3 * c.UNITY_STEP_Q8,)),

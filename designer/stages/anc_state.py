@@ -3,6 +3,7 @@
 from ...core.language.integers import BANDS, Complex, Pair, Power, Sample, Sum, i16, i32, i64, u16, u32
 from ...core.language.records import Array, Constants, Record, Sizes, StageState, array, member
 from ...core.language.vocabulary import OCTAVE
+from ..scaling import MAX_EXPONENT
 from . import anc_constants as c
 
 
@@ -68,7 +69,10 @@ class Plan(Constants):
     cosines_q8: tuple[i16, ...]
 
 
-_FRACTION_BITS = (c.MIN_FRACTION_BITS, c.MAX_FRACTION_BITS)
+def _fraction_bits(n: Sizes) -> tuple[int, int]:
+    return c.MIN_SCALED_FRACTION_BITS if n.SCALED else c.MIN_FRACTION_BITS, c.MAX_FRACTION_BITS
+
+
 _LEVEL = member(bound=(0, 1 << 61), saved=True)
 
 
@@ -84,7 +88,7 @@ class Filter(Record):
     regulariser: i32
     """The variance's weight against the energy's, in Q8; 0 holds the weights."""
     whiteness_q4: u16 = member(bound=(1, c.WHITE_Q4))
-    fraction_bits: u16 = member(bound=_FRACTION_BITS, saved=True)
+    fraction_bits: u16 = member(bound=_fraction_bits, saved=True)
     """Of the weights."""
     primary_sum: i64
     """This and the next sums are since the last control update."""
@@ -121,7 +125,7 @@ class LowFilter(Record):
     predictor_im: i16 = member(fraction_bits=15)
     last_error_re: i32
     last_error_im: i32
-    kept_fraction_bits: u16 = member(bound=_FRACTION_BITS)
+    kept_fraction_bits: u16 = member(bound=_fraction_bits)
     kept_confidence_log2: i32
     vote_log2: i32
     calm: u16 = member(bound=(0, c.MAX_CHECKPOINT_AGE))
@@ -164,6 +168,10 @@ class Round(Record):
     slip_precision_q8: i32
     kept: bool
     """The checkpoints hold the path from before the last change."""
+    exponent: u16 = member(bound=(0, MAX_EXPONENT), whole=True)
+    """Of the microphone's subbands."""
+    gap: i16 = member(bound=(-MAX_EXPONENT, MAX_EXPONENT), whole=True)
+    """The references' exponent less that, which the weights have as further fraction bits."""
 
 
 class Placing(Record):
@@ -223,6 +231,8 @@ class State(StageState):
     )
     """Samples since the band's history last moved back."""
     reference_history: Array[Complex] = array(_lines)
+    stale_energies: u16 = member(bound=lambda n: (0, n.CHANNELS * n.BANDS), whole=True)
+    """The filters whose energy has been only a bound since the references' exponent changed."""
     weights: Array[Pair] = array(_weights, saved=True)
     filters: Array[Filter] = array(lambda n: [1] * n.BANDS * n.CHANNELS)
     checkpoints: Array[Complex] = array(lambda n: _low(n, _weights(n)), fraction_bits=0)

@@ -17,6 +17,7 @@ class Plan(Constants):
 class HeardBands(Record):
     kept: u16
     samples: Array[Array[Complex]] = array(BANDS, MAX_SUBBAND_SAMPLES)
+    exponents: Array[u16] = array(lambda n: n.MAX_SUBBAND_SAMPLES * n.SCALED, whole=True)
 
 
 class HeardAudio(Record):

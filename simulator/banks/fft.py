@@ -56,7 +56,7 @@ class FftSynthesis(SynthesisStage):
         rows[:, :kept] = self.rows
         self._transform(values.reshape((self.outputs, self.bands, count, *values.shape[2:])), rows, kept)
         sums = np.zeros((self.outputs, count, step), np.float64 if values.ndim == 2 else np.int64)
-        synthesis_window(rows, self.window, self.row_starts, sums)
+        self._window(block, rows, sums)
         self._store(sums)
         line = np.concatenate([self.due, sums.reshape(self.outputs, -1)], axis=1)
         self.rows[:], self.due[:] = rows[:, count:], line[:, -step:]
@@ -66,6 +66,9 @@ class FftSynthesis(SynthesisStage):
     @abstractmethod
     def _transform(self, values: Array, rows: Array, kept: int) -> None:
         """From [channel, band, sample] to the rows after those kept."""
+
+    def _window(self, block: Subbands, rows: Array, sums: Array) -> None:
+        synthesis_window(rows, self.window, self.row_starts, sums)
 
     def _store(self, sums: Array) -> None:
         """Turns the window's sums into outputs, in place."""

@@ -33,6 +33,15 @@ class Subbands(NamedTuple):
     decimation: Array
     frames: int
     clock: int
+    exponents: Array | None = None
+    """[channel, sample of a band], if the values are the true ones times 2^this."""
+
+    def true_values(self) -> Array:
+        """A copy."""
+        if self.exponents is None:
+            return self.values.copy()
+        scales = np.tile(1 << self.exponents[: len(self.values)], len(self.decimation))
+        return np.asarray(self.values / scales[..., np.newaxis])
 
 
 def starts(lengths: Iterable[int]) -> Array:

@@ -4,6 +4,8 @@ from ...core.language.functions import kernel, out_of_line
 from ...core.language.integers import (
     FILTER_SHIFT,
     FINE_BITS,
+    SAMPLE_MAX,
+    SAMPLE_MIN,
     UPDATE_SHIFT,
     WEIGHT_DROPPED_BITS,
     Complex,
@@ -16,7 +18,7 @@ from ...core.language.integers import (
     u32,
 )
 from ...core.language.records import Array, StageState
-from ...core.language.vocabulary import OCTAVE, exp2_q16, log2_q16, round_subband, saturate_subband
+from ...core.language.vocabulary import OCTAVE, clamp, exp2_q16, log2_q16, round_subband, saturate_subband
 
 
 @kernel("adapt")
@@ -66,6 +68,15 @@ def slide(to: Array[Complex], source: Array[Complex], count: Size) -> None:
     """As `copy`, but in whole words on any core."""
     for m in range(count):
         to[m] = source[m]
+
+
+@kernel("scaling")
+def shift_samples(x: Array[Complex], count: Size, change: Int) -> None:
+    """Times 2^change, rounded down and saturated."""
+    up, down = max(change, 0), max(-change, 0)
+    for m in range(count):
+        re, im = x[m].re << up >> down, x[m].im << up >> down
+        x[m] = Complex(clamp(re, SAMPLE_MIN, SAMPLE_MAX), clamp(im, SAMPLE_MIN, SAMPLE_MAX))
 
 
 @kernel("products")

@@ -87,7 +87,8 @@ class StageMeter:
 
     def _keep(self, stage: str, output: Any) -> Any:
         # The next stage may work in place.
-        self._kept.append(_with_values(output, _values(output).copy()))
+        values = output.true_values() if isinstance(output, Subbands) else _values(output).copy()
+        self._kept.append(_with_values(output, values))
         return output
 
     def _force(self, stage: str, output: Any) -> Any:
@@ -130,7 +131,7 @@ class StageMeter:
     def _bands(self, stage: str, output: Any) -> list[tuple[int | None, Array]]:
         """A stage's output as [channels, samples] for each band, or for None if it has no bands."""
         if isinstance(output, Subbands):
-            return list(enumerate(np.split(output.values, output.start[1:-1], axis=1)))
+            return list(enumerate(np.split(output.true_values(), output.start[1:-1], axis=1)))
         if self._own_bands and len(bands := self._own_bands(self.design, stage, output)) > 1:
             return [(band, np.atleast_2d(values.T)) for band, values in enumerate(bands)]
         return [(None, np.atleast_2d(_values(output).T))]

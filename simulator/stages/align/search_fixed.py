@@ -1,9 +1,9 @@
 """The search for the delay: each rise and fall of a band's level in the references recurs in the microphone."""
 
 from ....core.language.functions import out_of_line
-from ....core.language.integers import FINE_BITS, REFERENCES, i16, i32, i64
+from ....core.language.integers import FINE_BITS, REFERENCES, SCALED, i16, i32, i64
 from ....core.language.records import Array, Subbands
-from ....core.language.vocabulary import clamp, clear, divide, local
+from ....core.language.vocabulary import clamp, clear, divide, local, power
 from ....designer.design import TICK
 from ....designer.stages import align as c
 from ....designer.stages.align import GROUPS, Plan, State
@@ -14,7 +14,8 @@ NOT_FOUND = -(1 << 30)
 
 def band_power(total: i64, block: Subbands, k: i32) -> i64:
     for n in range(block.count[k]):
-        total = add_real(total, block.samples[k][n], block.samples[k][n])
+        x = block.samples[k][n]
+        total = total + (power(x.re, x.im) >> 2 * block.exponents[n]) if SCALED else add_real(total, x, x)
     return total
 
 

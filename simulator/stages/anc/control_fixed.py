@@ -8,6 +8,7 @@ from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import BandPlan, Filter, Plan, Round, State
 from ..kernels import log2_of
 from .low_bands_fixed import checkpoint_error, compare_checkpoint, follow_colour, follow_vote
+from .scaling_fixed import primary_exponent, true_power
 from .weights_fixed import make_room, scale_weights
 
 
@@ -15,8 +16,8 @@ def normalised(value: i64, down: i32, up: i32) -> i32:
     return i32(value >> (down & 31)) << up
 
 
-def follow_levels(band: Filter) -> None:
-    band.primary_level += band.primary_sum - (band.primary_level >> c.LEVEL_SHIFT)
+def follow_levels(whole: Round, band: Filter) -> None:
+    band.primary_level += true_power(band.primary_sum, primary_exponent(whole)) - (band.primary_level >> c.LEVEL_SHIFT)
     band.reference_level += band.energy - (band.reference_level >> c.LEVEL_SHIFT)
     band.reference_peak = max(band.reference_peak, band.reference_level)
 
@@ -87,7 +88,7 @@ def report_slip(whole: Round, plan: BandPlan, unexplained: i32, estimate: i32, c
 def learn(state: State, band: Filter, plan: BandPlan, whole: Round, energy_log2: i32, peak_log2: i32) -> i32:
     """Takes in a period's sums, in Q24 of their total. Returns its error over the expected misadjustment."""
     # The floor keeps rounding noise from looking like a change of path.
-    floor = 2 * plan.period
+    floor = 2 * plan.period << 2 * primary_exponent(whole)
     length = bit_length(band.primary_sum + band.error_sum + floor)
     down, up = max(length - 24, 0), max(24 - length, 0)
     primary, error = normalised(band.primary_sum + floor, down, up), normalised(band.error_sum + floor, down, up)
@@ -105,12 +106,14 @@ def learn(state: State, band: Filter, plan: BandPlan, whole: Round, energy_log2:
         if Plan.aligned:
             report_slip(whole, plan, min(primary, error), estimate, cross)
         detect_change(state, band, whole)
-        follow_levels(band)
+        follow_levels(whole, band)
         gain_log2 = min(log2_of(band.primary_level) - peak_log2, whole.gain_limit_log2) - plan.period_log2
         most_log2 = c.MAX_GAIN_LOG2 if whole.credit > c.PROVEN_CREDIT else c.UNPROVEN_GAIN_LOG2
         band.gain_log2 = min(gain_log2, most_log2 - plan.taps_log2)
     follow_coherence(band, cross, estimate, error)
-    expected_log2 = energy_log2 + band.gain_log2 + plan.period_log2 + (24 - length) * OCTAVE
+    expected_log2 = (
+        energy_log2 + band.gain_log2 + plan.period_log2 + (24 - length + 2 * primary_exponent(whole)) * OCTAVE
+    )
     band.mean_expected += (exp2_q16(expected_log2) - band.mean_expected) >> c.CORRELATION_SHIFT
     return log2_q16(u32(error)) - expected_log2 + band.confidence_log2
 
@@ -146,7 +149,7 @@ def control_update(
         if Plan.low_band_count and k < Plan.low_band_count and not band.held:
             low = state.low_filters[channel * Plan.kept_band_count + k]
             kept = state.checkpoints[channel * Plan.checkpoint_count + plan.weight_start :]
-            follow_vote(low, checkpoint_error(low, plan, kept, x, d), u)
+            follow_vote(whole, low, checkpoint_error(whole, low, plan, kept, x, d), u)
             compare_checkpoint(state, band, low, weights, kept, taps)
             follow_colour(band, low, plan, x)
     if not band.held:
@@ -154,7 +157,7 @@ def control_update(
         usual_log2 = max(energy_log2, peak_log2 - c.LEVEL_SHIFT * OCTAVE)
         least_log2 = c.MIN_REGULARISER_LOG2 if whole.credit > c.PROVEN_CREDIT else c.UNPROVEN_REGULARISER_LOG2
         wanted_log2 = clamp(ratio_log2 + (4 - c.VARIANCE_SHIFT) * OCTAVE, least_log2, c.MAX_REGULARISER_LOG2)
-        band.regulariser = exp2_q16(make_room(band, plan, weights, wanted_log2, usual_log2) + 4 * OCTAVE) + 1
+        band.regulariser = exp2_q16(make_room(whole, band, plan, weights, wanted_log2, usual_log2) + 4 * OCTAVE) + 1
 
 
 def set_allowance(band: Filter, whole: Round) -> None:

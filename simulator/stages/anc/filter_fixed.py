@@ -18,8 +18,9 @@ from ....core.language.integers import (
 from ....core.language.records import Array
 from ....core.language.vocabulary import bit_length, clamp, divide, power, round_subband, saturate_subband, unlikely
 from ....designer.stages import anc_constants as c
-from ....designer.stages.anc_state import BandPlan, Filter, LowFilter, Plan, State
+from ....designer.stages.anc_state import BandPlan, Filter, LowFilter, Plan, Round, State
 from ..kernels import adapt_only, adapt_within, add_imaginary, add_real
+from .scaling_fixed import exponent_gap, primary_exponent
 
 
 def line_length(plan: BandPlan) -> i32:
@@ -108,16 +109,18 @@ def denominator(band: Filter) -> i64:
     return energy + i64(band.variance) * u32(band.regulariser)
 
 
-def next_step(band: Filter, error: Pair) -> Complex:
+def next_step(band: Filter, error: Pair, whole: Round) -> Complex:
     """The score of a Gaussian source whose variance changes: error / (energy + regulariser x variance)."""
     re, im = within_half(error.re), within_half(error.im)
-    band.variance = band.variance - (band.variance >> c.VARIANCE_SHIFT) + power(re, im) + 1
+    band.variance = (
+        band.variance - (band.variance >> c.VARIANCE_SHIFT) + power(re, im) + (1 << 2 * primary_exponent(whole))
+    )
     if unlikely(band.regulariser == 0):
         return Complex(0, 0)
-    whole, shift = denominator(band), 6 - band.fraction_bits
-    word = u32(whole & 0xFFFFFFFF)
-    if whole >> 32:
-        word, shift = u32(0xFFFFFFFF) if unlikely(whole >> 59 != 0) else u32(whole >> 27), shift + 27
+    total, shift = denominator(band), 6 - exponent_gap(whole) - band.fraction_bits
+    word = u32(total & 0xFFFFFFFF)
+    if total >> 32:
+        word, shift = u32(0xFFFFFFFF) if unlikely(total >> 59 != 0) else u32(total >> 27), shift + 27
     # The reciprocal of the top five bits by a straight line, 3% over to 12% under: some cores cannot divide.
     length = bit_length(word | 16)
     reciprocal = Sum(45 - i32(word >> (length - 5))) << 11 + FINE_BITS

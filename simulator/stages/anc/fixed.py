@@ -7,9 +7,10 @@ So a weight never wraps, though the kernel does not saturate. Sums of powers hav
 """
 
 from ....core.language.functions import out_of_line
-from ....core.language.integers import BANDS, CHANNELS, FILTER_SHIFT, REFERENCES, Complex, Pair, i32
+from ....core.language.integers import BANDS, CHANNELS, FILTER_SHIFT, REFERENCES, SCALED, Complex, Pair, i32
 from ....core.language.records import Array, Audio, Subbands
 from ....core.language.vocabulary import OCTAVE, clamp, clear, divide, unlikely
+from ....designer.scaling import MAX_EXPONENT
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import Plan, State
 from ....designer.stages.ports import Echo, Move, Timing
@@ -31,7 +32,8 @@ from .filter_fixed import (
 from .paper_fixed import harms_lately, paper_update, sign_step
 from .placing import follow_round, stop_matching
 from .round_fixed import close_round
-from .timing_fixed import follow_move, keep_path, place, shift_all
+from .scaling_fixed import exponent_gap, follow_exponents, primary_exponent, reference_exponent, true_power
+from .timing_fixed import follow_move, keep_path, place, shift_all, window_energy
 
 
 @out_of_line
@@ -47,11 +49,18 @@ def end_period(state: State, channel: i32, k: i32, x: Array[Complex], d: Complex
     if Plan.paper_rule:
         paper_update(state, channel, k, step_q8 != 0, step_log2)
     else:
+        if SCALED and unlikely(state.stale_energies != 0):
+            state.stale_energies -= 1
+            band.energy = window_energy(Plan.plans[k], x[1:])
+        energy = band.energy
+        if SCALED:
+            band.energy = true_power(energy - 1, reference_exponent(whole)) + 1  # for the control update
         if step_q8:
             control_update(state, channel, k, x, d, u, step_log2)
+        band.energy = energy
         set_allowance(band, whole)
-    whole.primary_sum += band.primary_sum
-    whole.error_sum += band.error_sum
+    whole.primary_sum += true_power(band.primary_sum, primary_exponent(whole))
+    whole.error_sum += true_power(band.error_sum, primary_exponent(whole))
     band.primary_sum = band.error_sum = band.cross_sum_re = band.cross_sum_im = 0
 
 
@@ -67,7 +76,7 @@ def take_out(state: State, channel: i32, k: i32, d: Complex, u: Complex) -> Comp
     error = Pair(u.re, u.im)
     if Plan.low_band_count and unlikely(k < Plan.low_band_count):
         error = whitened(state.low_filters[channel * Plan.kept_band_count + k], u)
-    band.step = sign_step(band, error) if Plan.paper_rule else next_step(band, error)
+    band.step = sign_step(band, error) if Plan.paper_rule else next_step(band, error, state.rounds[channel])
     return out
 
 
@@ -98,11 +107,12 @@ def cancel(
                 step_back(band, state.low_filters[channel * Plan.kept_band_count + k], plan, weights, x)
             estimate = filtered(band, plan, weights, x)
             d = channels[channel].samples[k][n]
-            u = error_of(d, estimate, band.fraction_bits - FILTER_SHIFT, state)
+            u = error_of(d, estimate, band.fraction_bits + exponent_gap(state.rounds[channel]) - FILTER_SHIFT, state)
             out = take_out(state, channel, k, d, u)
             channels[channel].samples[k][n] = out
             if Plan.gives_echo:
-                echo[channel].halves[k][n] = Complex((d.re - out.re) >> 1, (d.im - out.im) >> 1)
+                shift = 1 + primary_exponent(state.rounds[channel])
+                echo[channel].halves[k][n] = Complex((d.re - out.re) >> shift, (d.im - out.im) >> shift)
             if unlikely(fill == Plan.plans[k].due):
                 end_period(state, channel, k, x, d, u)
 
@@ -135,6 +145,8 @@ def tally(state: State) -> None:
 def init(state: State) -> None:
     state.step_q8 = c.UNITY_STEP_Q8
     state.reference_delay = Plan.max_reference_delay
+    for channel in range(CHANNELS if SCALED else 0):
+        state.rounds[channel].exponent = MAX_EXPONENT
     for k in range(BANDS):
         state.fill[k] = first_fill(k)
     for index in range(CHANNELS * BANDS):
@@ -169,7 +181,12 @@ def run(state: State, channels: Array[Subbands], references: Array[Subbands], ec
     for first in range(1 if Plan.group == BANDS else BANDS):
         fill = state.fill[first]
         for n in range(channels[0].count[first]):
+            scaled, saturations = False, state.saturations
+            if SCALED:
+                scaled = follow_exponents(state, n, channels, references)
             cancel(state, first, n, fill, channels, references, echo)
+            if scaled:  # an error so far above the microphone, as during a mute, is not put out
+                state.saturations = saturations
             fill += 1
             if unlikely(fill == Plan.plans[first].period):
                 lines = state.reference_history[Plan.plans[first].history_start :]

@@ -16,9 +16,10 @@ from ....core.language.integers import (
 from ....core.language.records import Array
 from ....core.language.vocabulary import bit_length, clamp, count_up, divide, power
 from ....designer.stages import anc_constants as c
-from ....designer.stages.anc_state import BandPlan, Filter, LowFilter, State
+from ....designer.stages.anc_state import BandPlan, Filter, LowFilter, Round, State
 from ..kernels import add_imaginary, add_real, log2_of
 from .filter_fixed import line_length
+from .scaling_fixed import exponent_gap, primary_exponent
 
 
 def follow_colour(band: Filter, low: LowFilter, plan: BandPlan, lines: Array[Complex]) -> None:
@@ -46,9 +47,11 @@ def follow_colour(band: Filter, low: LowFilter, plan: BandPlan, lines: Array[Com
         band.whiteness_q4 = c.WHITE_Q4 - ((i32(predictable >> 15) * c.WHITENED_Q4 + 0x2000) >> 15)
 
 
-def checkpoint_error(low: LowFilter, plan: BandPlan, kept: Array[Complex], lines: Array[Complex], d: Complex) -> Power:
+def checkpoint_error(
+    whole: Round, low: LowFilter, plan: BandPlan, kept: Array[Complex], lines: Array[Complex], d: Complex
+) -> Power:
     """The power of the primary less what a checkpoint's weights make of the references."""
-    shift = low.kept_fraction_bits - FILTER_SHIFT - FINE_BITS
+    shift = low.kept_fraction_bits + exponent_gap(whole) - FILTER_SHIFT - FINE_BITS
     re: i64 = 0
     im: i64 = 0
     for r in range(REFERENCES):
@@ -61,10 +64,11 @@ def checkpoint_error(low: LowFilter, plan: BandPlan, kept: Array[Complex], lines
     )
 
 
-def follow_vote(low: LowFilter, kept_error: Power, u: Complex) -> None:
+def follow_vote(whole: Round, low: LowFilter, kept_error: Power, u: Complex) -> None:
     """One sample in each period says whether the checkpoint does better, as it will once hum or a thump has passed."""
-    vote_log2 = clamp(log2_of(kept_error + 2) - log2_of(power(u.re, u.im) + 2), -c.MAX_VOTE_LOG2, c.MAX_VOTE_LOG2)
-    low.vote_log2 += (vote_log2 - low.vote_log2) >> c.VOTE_SHIFT
+    floor = 2 << 2 * primary_exponent(whole)
+    lead_log2 = log2_of(kept_error + floor) - log2_of(power(u.re, u.im) + floor)
+    low.vote_log2 += (clamp(lead_log2, -c.MAX_VOTE_LOG2, c.MAX_VOTE_LOG2) - low.vote_log2) >> c.VOTE_SHIFT
 
 
 @out_of_line

@@ -40,9 +40,11 @@ def paper_update(state: State, channel: i32, k: i32, learning: bool, step_log2: 
         band.primary_level -= band.primary_level >> (c.LEVEL_SHIFT + 2)
     else:
         if reference_present(band):
-            follow_levels(band)
+            follow_levels(state.rounds[channel], band)
         weights = state.weights[channel * Plan.weight_count + plan.weight_start :]
         wanted_log2 = max(plan.taps_log2 - 2 * step_log2 + 2 * OCTAVE, 3 * OCTAVE)
-        band.regulariser = make_room(band, plan, weights, wanted_log2, log2_of(usual_energy(band))) - 2 * OCTAVE
+        band.regulariser = (
+            make_room(state.rounds[channel], band, plan, weights, wanted_log2, log2_of(usual_energy(band))) - 2 * OCTAVE
+        )
     lead = state.leads[channel * BANDS + k] + 2 * band.primary_sum - band.error_sum
     state.leads[channel * BANDS + k] = lead - (lead >> c.LEAD_SHIFT)

@@ -139,7 +139,18 @@ def tick(state: Any, timing: Any, move: Any) -> None:
 
 
 def adopt(values: Callable[..., Array], sizes: Sizes) -> None:
-    """The integer form's weights, steps and checkpoints lose their exponents."""
+    """The integer form's weights, steps and checkpoints lose their exponents, and so does what has the subbands'."""
+    exponent, gap = values("rounds", "exponent"), values("rounds", "gap")
+    primary, reference = np.repeat(2.0**exponent, sizes.BANDS), 2.0 ** (exponent[0] + gap[0])
+    for name in ("variance", "primary_sum", "error_sum", "cross_sum_re", "cross_sum_im", "excess", "allowance"):
+        values("filters", name)[:] /= primary**2
+    for name in ("last_error_re", "last_error_im"):
+        values("low_filters", name)[:] /= np.repeat(2.0**exponent, sizes.kept_band_count)
+    values("reference_history")[:] /= reference
+    values("filters", "energy")[:] /= reference**2
+    values("filters", "regulariser")[:] *= (primary / reference) ** 2
+    values("filters", "step")[:] *= reference
+    exponent[:] = gap[:] = values("stale_energies")[:] = 0
     taps = np.tile([2 * sizes.REFERENCES * plan.taps for plan in sizes.plans], (sizes.CHANNELS, 1))
     bits, kept_bits = values("filters", "fraction_bits"), values("low_filters", "kept_fraction_bits")
     values("filters", "step")[:] *= 2.0 ** -(bits[:, np.newaxis] + sizes.UPDATE_SHIFT)

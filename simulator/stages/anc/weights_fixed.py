@@ -1,16 +1,17 @@
 """A band's weights share an exponent, which always leaves room for the steps to come."""
 
 from ....core.language.functions import out_of_line
-from ....core.language.integers import FINE_BITS, REFERENCES, WEIGHT_DROPPED_BITS, Complex, Pair, i32, i64, u32
+from ....core.language.integers import FINE_BITS, REFERENCES, SCALED, WEIGHT_DROPPED_BITS, Complex, Pair, i32, i64, u32
 from ....core.language.records import Array
 from ....core.language.vocabulary import OCTAVE, bit_length, clamp, log2_q16
 from ....designer.stages import anc_constants as c
-from ....designer.stages.anc_state import BandPlan, Filter, Plan
+from ....designer.stages.anc_state import BandPlan, Filter, Plan, Round
 from ..kernels import peak_bits
+from .scaling_fixed import exponent_gap, reference_exponent
 
 
 def fewest_bits() -> i32:
-    return c.FIRST_FRACTION_BITS if Plan.paper_rule else c.MIN_FRACTION_BITS
+    return c.FIRST_FRACTION_BITS if Plan.paper_rule else c.MIN_SCALED_FRACTION_BITS if SCALED else c.MIN_FRACTION_BITS
 
 
 def rescaled(weight: i32, change: i32) -> i32:
@@ -34,9 +35,15 @@ def rescale(band: Filter, weights: Array[Pair], taps: i32, most_bits: i32) -> No
     band.room = 0 if wanted > 2 else 1 << c.ROOM_BITS
 
 
-def make_room(band: Filter, plan: BandPlan, weights: Array[Pair], wanted_log2: i32, usual_log2: i32) -> i32:
+def make_room(
+    whole: Round, band: Filter, plan: BandPlan, weights: Array[Pair], wanted_log2: i32, usual_log2: i32
+) -> i32:
     """Returns the least regulariser from `wanted_log2` up with which no weight can wrap in the next period. The
-    exponent also lets a step fit a sample at the reference's usual energy."""
+    exponent also lets a step fit a sample at the reference's usual energy. Only the result is for scaled subbands."""
+    gap_log2 = 2 * exponent_gap(whole) * OCTAVE
+    if SCALED:
+        wanted_log2 = min(wanted_log2, c.MAX_REGULARISER_LOG2 - gap_log2)
+        usual_log2 += 2 * reference_exponent(whole) * OCTAVE
     slack_log2 = (64 * OCTAVE) - 2 * plan.growth_log2
     if band.whiteness_q4 < c.WHITE_Q4:
         slack_log2 += log2_q16(u32(band.whiteness_q4)) - 4 * OCTAVE
@@ -49,7 +56,7 @@ def make_room(band: Filter, plan: BandPlan, weights: Array[Pair], wanted_log2: i
         rescale(band, weights, REFERENCES * plan.taps, most_bits)
         used = (1 << c.ROOM_BITS) >> clamp(safe_bits - band.fraction_bits, 0, c.ROOM_BITS)
     band.room = max(band.room - used, 0)
-    return regulariser_log2
+    return regulariser_log2 + gap_log2
 
 
 def scale_weights(band: Filter, weights: Array[Pair], taps: i32, gain_q12: i32) -> None:

@@ -1,0 +1,98 @@
+"""The FFT bank with block floating point, bit for bit as `templates/banks/scaling.j2`. Float has no use for it."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ...core.engine import Array
+from ...designer.banks.fft import FftBank
+from ...designer.formats import Formats
+from ...designer.scaling import Scaling
+from ..jit import jit_stage
+from ..model import State
+from . import fft_fixed
+from .schedule import Subbands
+
+
+class Analysis(fft_fixed.Analysis):
+    def __init__(self, bank: FftBank, formats: Formats, state: State, scaling: Scaling) -> None:
+        super().__init__(bank, formats, state)
+        self.groups = scaling.groups
+        self.rule = scaling.watched, scaling.peak_bits, scaling.max_exponent, scaling.hold_frames
+        state["input_exponents"][:] = scaling.max_exponent
+
+    def __call__(self, samples: Array) -> Subbands:
+        return super().__call__(samples)._replace(exponents=self.exponents)
+
+    def _analyse(self, lines: Array, block: Subbands) -> int:
+        self.exponents = np.empty((self.inputs, block.start[1]), np.int64)
+        for group, (first, end) in enumerate(self.groups):
+            own = self.state["input_exponents"][group:], self.state["quiet_frames"][group:]
+            newest = block.first[0] + self.history
+            follow_peaks(lines[first:end], newest, self.decimation[0], *own, self.rule, self.exponents[first:end])
+        return super()._analyse(lines, block)
+
+    def _transform(self, sums: Array, parts: Array, values: Array) -> int:
+        sums <<= self.exponents[:, :, np.newaxis]
+        parts <<= self.exponents[:, np.newaxis, :, np.newaxis]
+        return super()._transform(sums, parts, values)
+
+
+class Synthesis(fft_fixed.Synthesis):
+    """The rows keep the exponent of the newest, and the outputs lose it."""
+
+    def __init__(self, bank: FftBank, formats: Formats, state: State, scaling: Scaling) -> None:
+        super().__init__(bank, formats, state)
+        self.exponents, self.bound = state["row_exponents"], formats.sample_bound
+        self.exponents[:] = scaling.max_exponent
+
+    def _window(self, block: Subbands, rows: Array, sums: Array) -> None:
+        assert block.exponents is not None
+        kept = self.rows.shape[1]
+        for channel, exponents in enumerate(block.exponents[: self.outputs]):
+            for start, end in pairwise([*np.flatnonzero(np.diff(exponents, prepend=-1)), len(exponents)]):
+                old, own = rows[channel, start : start + kept], sums[channel, np.newaxis, start:end]
+                old[:] = np.clip(old << exponents[start] >> self.exponents[channel], *self.bound)
+                self.exponents[channel] = exponents[start]
+                super()._window(block, rows[channel, np.newaxis, start : end + kept], own)
+                own >>= exponents[start]
+
+
+def at_true_scale(values: Array, exponents: Array, bands: int) -> None:
+    """Rounds a block's values, and clears its exponents."""
+    shifts = np.tile(exponents, bands)[..., np.newaxis]
+    values[:] = (values + (1 << shifts >> 1)) >> shifts
+    exponents[:] = 0
+
+
+def adopt(state: State, scaling: Scaling) -> None:
+    """Takes the exponents out of a float engine's copy of the bank's state."""
+    sizes = [end - first for first, end in scaling.groups]
+    state["subbands"].reshape(sum(sizes), -1)[:] /= 2.0 ** np.repeat(state["input_exponents"], sizes)[:, np.newaxis]
+    for name in ("rows", "synthesis_input"):
+        state[name].reshape(len(state["row_exponents"]), -1)[:] /= 2.0 ** state["row_exponents"][:, np.newaxis]
+    for name in ("input_exponents", "quiet_frames", "row_exponents"):
+        state[name][:] = 0
+
+
+@jit_stage
+def follow_peaks(
+    lines: Array, newest: int, step: int, exponent: Array, quiet: Array, rule: tuple[int, ...], found: Array
+) -> None:
+    """Before each frame, the exponent falls as far as the newest samples need, or rises by one after a quiet spell."""
+    watched, peak_bits, max_exponent, hold_frames = rule
+    for index in range(found.shape[1]):
+        sizes = 0
+        for channel in range(len(lines)):
+            x = lines[channel, newest + index * step + 1 - watched :]
+            for n in range(watched):
+                sizes |= x[n] ^ (x[n] >> 31)
+        if sizes << exponent[0] >> (peak_bits - 1):
+            quiet[0] = 0
+            while exponent[0] and sizes << exponent[0] >> peak_bits:
+                exponent[0] -= 1
+        elif quiet[0] + 1 < hold_frames:
+            quiet[0] += 1
+        else:
+            quiet[0], exponent[0] = 0, min(exponent[0] + 1, max_exponent)
+        found[:, index] = exponent[0]
