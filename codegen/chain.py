@@ -16,7 +16,7 @@ from ..designer.chain import ChainDesign, Public
 from ..designer.wiring import Link, Place, side_ports
 from ..simulator.runtime.program import port_of
 from .filterbank import filterbank_files, render_banked
-from .kernels import kernel_files
+from .kernels import kernel_files, replacements
 from .library import Files
 from .printer.text import comment, commented
 from .printer.types import Types, doc_of
@@ -122,6 +122,7 @@ def _stage_files(design: ChainDesign, target: Target, stage: Printed) -> Files:
     job, _, more = about.partition("\n\n")
     aliases = {record.__name__: alias for record, alias in stage.types.names.items()}
     own_c = file.c_text if file else None
+    tuned, kernels = replacements(design, target, stage.unit, stem=stem, aliases=aliases)
     text = render(
         "library/stage.c.j2",
         design,
@@ -131,8 +132,9 @@ def _stage_files(design: ChainDesign, target: Target, stage: Printed) -> Files:
         more=more,
         own_c=own_c and f"{stem}_own.h",
         aliases=aliases,
+        tuned=tuned,
     )
-    return {f"{stem}.c": text} | ({f"{stem}_own.h": own_c} if own_c else {})
+    return {f"{stem}.c": text} | kernels | ({f"{stem}_own.h": own_c} if own_c else {})
 
 
 class _Chain:

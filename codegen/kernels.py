@@ -6,6 +6,7 @@ from typing import Any
 from ..designer.design import Design
 from .isa import portable
 from .isa.record import Isa
+from .printer.unit import Unit
 from .targets import Target, instruction_sets
 from .templates import exists, render
 
@@ -49,6 +50,20 @@ def kernel_files(
     if chooser:
         files[f"{stem}.h"] = render(chooser, design, target, family=family, kernels=sets, **context)
     return files
+
+
+def replacements(
+    design: Design, target: Target, unit: Unit, **context: Any
+) -> tuple[dict[str, tuple[str, str]], dict[str, str]]:
+    """For each of a stage's tunable functions that the target has a kernel for, its macro and file; and those files."""
+    tuned, files = {}, {}
+    for family, heading in unit.tunable().items():
+        if isa := next((isa for isa in target.isas if exists(f"kernels/{isa.name}/{family}.h.j2")), None):
+            file = f"{design.name}_{family}_{isa.name}.h"
+            tuned[family] = f"{design.name}_USE_{isa.name}".upper(), file
+            template = f"kernels/{isa.name}/{family}.h.j2"
+            files[file] = render(template, design, target, n=unit.sizes, heading=heading, **context)
+    return tuned, files
 
 
 def kernel_label(design: Design, target: Target, sources: Mapping[str, str]) -> dict[str, str]:

@@ -157,7 +157,17 @@ class Unit:
         yield f"static const {self.types.name(kind)} {self._names[named]}[{max(len(rows), 1)}] {attributes} = {{"
         yield from (*body, "};")
 
-    def functions(self) -> Iterator[str]:
+    def tunable(self) -> dict[str, str]:
+        """The families that may replace a printed function in this design, each with that function's heading."""
+        marks = {each: getattr(each.definition.function, "tunable", None) for each in self._printed}
+        return {
+            mark[0]: self._attributes(each) + self._heading(each)
+            for each, mark in marks.items()
+            if mark and mark[1](self.sizes)
+        }
+
+    def functions(self, tuned: Mapping[str, tuple[str, str]] | None = None) -> Iterator[str]:
+        """`tuned` gives a family the macro that selects its kernel, and the file."""
         for checked in self.program.functions.values():
             function, entry = self._printed.get(checked), checked.definition.function in self._entries
             if function is None or (checked.definition.kernel and not entry):
@@ -169,7 +179,10 @@ class Unit:
             yield ""
             if doc := ast.get_docstring(checked.node):
                 yield from comment(doc.replace("NAME_", f"{self._macro}_"))
-            yield from (*wrapped(self._attributes(checked) + self._heading(checked)), "{", *body, "}")
+            whole = [*wrapped(self._attributes(checked) + self._heading(checked)), "{", *body, "}"]
+            if own := (tuned or {}).get(getattr(checked.definition.function, "tunable", ("",))[0]):
+                whole = [f"#ifdef {own[0]}", f'#include "{own[1]}"', "#else", *whole, "#endif"]
+            yield from whole
 
     def _heading(self, checked: Checked) -> str:
         name = self._entries.get(checked.definition.function) or self.function_name(checked)

@@ -56,6 +56,12 @@ def out_of_line(function: F) -> F:
     return _marking(out_of_line=True)(function)
 
 
+def tunable(family: str, suits: Callable[[Any], bool]) -> Callable[[F], F]:
+    """Marks a function of barkforge's that is printed, but gives way to templates/kernels/ISA/FAMILY.h.j2 on a core
+    that has one, in designs whose constants it `suits`. That may call what is printed before it."""
+    return _marking(tunable=(family, suits))
+
+
 def unrolled(function: F) -> F:
     """Has the C compiler unroll those of a function's loops whose length the design fixes."""
     return _marking(unrolled=True)(function)

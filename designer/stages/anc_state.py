@@ -192,6 +192,11 @@ class Placing(Record):
     last_jump: i32 = member(whole=True)
 
 
+def in_fours(n: Sizes) -> bool:
+    """Whether a kernel can work on four bands at a time."""
+    return n.group % 4 == 0 and not (n.paper_rule or n.FINE_BITS or n.SUBBAND_DROPPED_BITS or n.WEIGHT_DROPPED_BITS)
+
+
 def _weights(n: Sizes) -> list[int]:
     lengths: list[int] = [plan.taps * n.REFERENCES for plan in n.plans] * n.CHANNELS
     return lengths

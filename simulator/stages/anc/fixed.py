@@ -6,13 +6,13 @@ follows from the regulariser, and each control update picks an exponent that lea
 So a weight never wraps, though the kernel does not saturate. Sums of powers have 64 bits, which none can fill.
 """
 
-from ....core.language.functions import out_of_line
+from ....core.language.functions import out_of_line, tunable
 from ....core.language.integers import BANDS, CHANNELS, FILTER_SHIFT, REFERENCES, SCALED, Complex, Pair, i32
 from ....core.language.records import Array, Audio, Subbands
 from ....core.language.vocabulary import OCTAVE, clamp, clear, divide, unlikely
 from ....designer.scaling import MAX_EXPONENT
 from ....designer.stages import anc_constants as c
-from ....designer.stages.anc_state import Plan, State
+from ....designer.stages.anc_state import Plan, State, in_fours
 from ....designer.stages.ports import Echo, Move, Timing
 from ....designer.stages.units import DB_PER_OCTAVE_Q8
 from ..kernels import error_of, log2_of, slide
@@ -80,6 +80,7 @@ def take_out(state: State, channel: i32, k: i32, d: Complex, u: Complex) -> Comp
     return out
 
 
+@tunable("cancel", in_fours)
 @out_of_line
 def cancel(
     state: State,
