@@ -27,7 +27,6 @@ SPEECH = 1500 * synthetic.speech(FRAMES, RATE)
 FAR = 1500 * synthetic.speech(FRAMES, RATE, 1) + np.random.default_rng(0).normal(0, 300, FRAMES)
 ECHO = through(synthetic.room(800, RATE), FAR)
 slow = pytest.mark.slow
-ONLY_NOT_JUDGED = pytest.mark.xfail(strict=True, reason="swapped inputs with a faint echo are not judged; should fail")
 
 
 def judged(folder, channels, spec="anc", clean=None):
@@ -99,7 +98,7 @@ def test_an_output_of_run_is_not_taken_for_the_clean_source(tmp_path):
     [
         ([SPEECH + ECHO, np.pad(FAR, (640, 0))[:FRAMES]], "anc", "after its sound has reached"),
         ([SPEECH + ECHO, SPEECH + ECHO], "anc", "same input is routed to both"),
-        pytest.param([FAR, SPEECH + ECHO], "anc", "swap the channels", marks=[slow, ONLY_NOT_JUDGED]),
+        pytest.param([FAR, SPEECH + ECHO], "anc", "swap the channels", marks=slow),
         pytest.param([SPEECH + np.roll(ECHO, 2400), FAR], "anc", "before its sound reaches", marks=slow),
         pytest.param(
             [SPEECH + np.roll(ECHO, 64), FAR], {"preset": "anc", "anc": {"tail_ms": 1}}, "tail_ms", marks=slow
@@ -119,13 +118,12 @@ def test_firmware_that_does_far_less_than_the_recording_allows_fails_with_the_ca
         ([SPEECH, 0 * FAR], "anc", "the reference holds no sound"),
         ([0 * SPEECH, 0 * FAR], "anc", "silent"),
         pytest.param([SPEECH, FAR], "anc", "no echo stands out", marks=slow),
-        pytest.param([FAR, SPEECH + ECHO], "anc", "swap the channels", marks=slow),
         pytest.param([SPEECH, 0 * FAR], "aec", "the reference holds no sound", marks=slow),
         pytest.param([ECHO, through(synthetic.room(800, RATE, 1), FAR)], "bss", "no two sources", marks=slow),
         pytest.param([SPEECH + ECHO, 0 * FAR], "bss", "microphone 1 holds no sound", marks=slow),
         pytest.param([SPEECH + FAR, SPEECH + FAR], "wavelet-ica", "a copy of the others", marks=slow),
     ],
-    ids=["dead", "zeros", "headset", "swapped", "dead for aec", "one source", "one microphone", "copies"],
+    ids=["dead", "zeros", "headset", "dead for aec", "one source", "one microphone", "copies"],
 )
 def test_a_recording_that_can_show_nothing_is_not_judged(tmp_path, channels, spec, why):
     result, outcome = judged(tmp_path, channels, spec)

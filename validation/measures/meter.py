@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...core.engine import Array
+from ...designer.wavelet.design import WaveletIcaDesign
 from ...simulator.engines import open_float
+from ..scenes.wavelet_ica import offline_unmixing
 from .cells import Ratio
 from .hindsight import Hindsight
-from .job import SIR, Job
+from .job import SNR, Job
 from .scores import Loss, Quality, losses, qualities
 from .yardstick import Yardstick
 
@@ -27,7 +29,9 @@ class Measured:
     talker_db: float | None = None
     """How far the rest stands above the steady noise."""
     unseparated_db: float | None = None
-    """The SIR of the microphones themselves."""
+    """The SIR of the microphones themselves, or for `wavelet-ica` their SNR."""
+    offline_db: float | None = None
+    """For `wavelet-ica`, the SNR of the inputs when they are unmixed with hindsight, and not denoised."""
     sample: Hindsight | None = None
     """The first window with any sound, for a diagnosis."""
 
@@ -82,6 +86,8 @@ class Meter:
         outs = {"float": known.exact, "fixed": fixed}
         if self.job.separates and not self.job.shapes and known.near is not None:
             outs["unseparated"] = known.near
+        if isinstance(design := self.job.design, WaveletIcaDesign):
+            outs |= {"unseparated": known.samples * 1.0, "offline": known.samples @ offline_unmixing(design, known.samples).T}
         for kind, out in outs.items():
             for name, ratio in yardstick.ratios(out).items():
                 self._ratios[kind][name].append(ratio)
@@ -95,15 +101,16 @@ class Meter:
     def result(self) -> Measured:
         if self._sample is None:
             return Measured()
-        exact, fixed, unseparated = (
+        exact, fixed, unseparated, offline = (
             {name: Ratio.joined(pieces) for name, pieces in self._ratios[kind].items()}
-            for kind in ("float", "fixed", "unseparated")
+            for kind in ("float", "fixed", "unseparated", "offline")
         )
         found = Measured(losses(self.job, exact, fixed, self._blind), qualities(self.job, fixed, self._blind))
         if self._echoes:
             heights, energies = np.transpose(self._echoes)
             found.echo_db = float(np.average(heights, weights=energies + 1e-9))
         found.talker_db = float(np.mean(self._talkers)) if self._talkers else None
-        found.unseparated_db = unseparated[SIR].db(slice(None)) if unseparated else None
+        found.unseparated_db = unseparated[self.job.losses[0]].db(slice(None)) if unseparated else None
+        found.offline_db = offline[SNR].db(slice(None)) if offline else None
         found.sample = self._sample
         return found

@@ -20,6 +20,8 @@ _BLIND_SECONDS = 6
 _START_SECONDS = 2
 _BLIND_CEILING_DB = 25
 _BLIND_FRAME = 256
+_STEADY_OVER_TENTH = 1.7
+"""The mean of a steady noise's smoothed power, over its tenth percentile."""
 
 
 def scene(design: WaveletIcaDesign, sources: Sources, seconds: float, level_dbfs: float = -26, seed: int = 0) -> Scene:
@@ -46,9 +48,9 @@ def blind_score(design: WaveletIcaDesign, samples: Array, out: Array) -> Score:
     """
     name = "output SNR, estimated against an offline separation"
     start = min(len(out) // 4, _START_SECONDS * design.sample_rate)
-    unmixed, got = _spectra(samples[start:] @ _offline_unmixing(design, samples).T), _spectra(out[start:])
+    unmixed, got = _spectra(samples[start:] @ offline_unmixing(design, samples).T), _spectra(out[start:])
     power = uniform_filter(np.abs(unmixed) ** 2, (1, 3, 5))
-    noise = np.median(power, axis=2).min(axis=1)[:, np.newaxis, np.newaxis]
+    noise = _sensor_noise(power, _spectra(samples[start:]))
     gain = np.maximum(1 - 1.5 * noise / np.maximum(power, 1e-12), 0)
     wanted, residual = _columns(gain * unmixed), float(np.sum(gain * noise))
     energy = float(np.sum(wanted**2)) + residual + 1e-12
@@ -83,12 +85,21 @@ def steps(design: WaveletIcaDesign) -> dict[str, list[float]]:
     return {"ica.threshold": [min(design.spec.ica.threshold * factor, 4) for factor in (1, 0.85, 1.15)]}
 
 
-def _offline_unmixing(design: WaveletIcaDesign, samples: Array) -> Array:
+def offline_unmixing(design: WaveletIcaDesign, samples: Array) -> Array:
     """What the default design learns in float, going over a short input several times."""
     spec = {"preset": "wavelet-ica", "sample_rate": design.sample_rate, "ica": {"channels": design.inputs}}
     engine = open_float(load(spec | {"precision": {"profile": design.spec.precision.profile}}))
     engine.process(np.resize(samples, (max(len(samples), _BLIND_SECONDS * design.sample_rate), design.inputs)))
     return unmixing_of(engine)
+
+
+def _sensor_noise(power: Array, inputs: Array) -> Array:
+    """A flat floor; and all that is steady at a frequency where the inputs' pauses have no direction, as a source has."""
+    level = power.sum(axis=0)
+    pauses = inputs * (level <= np.median(level, axis=1, keepdims=True))
+    spread = np.linalg.eigvalsh(np.einsum("aft,bft->fab", pauses, pauses.conj()))
+    steady = _STEADY_OVER_TENTH * np.percentile(power, 10, axis=2) * (spread[:, -1] < 3 * spread[:, 0])
+    return np.asarray(np.maximum(np.median(power, axis=2).min(axis=1, keepdims=True), steady)[:, :, np.newaxis])
 
 
 def _spectra(signals: Array) -> Array:

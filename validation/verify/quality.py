@@ -22,7 +22,7 @@ _LEAST_ECHO_DB, _CLEAR_ECHO_DB = 3, 9
 """An echo that stands out by the first can show success, and by the second also failure."""
 _MOST_ASKED_DB = 24
 _FAR_LESS = 1 / 3
-_LEAST_SIR_DB = 3
+_LEAST_SIR_DB = _CLEAR_GAIN_DB = 3
 _LEAST_NOISE_DB = _LEAST_TALKER_DB = 1
 _NOISY_DB = 25
 """With the talker less far above the steady noise, there is noise to remove."""
@@ -97,7 +97,7 @@ class Judge:
     def checks(self) -> Iterator[Check]:
         if self.not_judged:
             return
-        if self.job.core:
+        if self.job.core or self._least:
             fault = self._miswired or self._shortfall
             found = ", ".join(f"{name} {db:.1f} dB" for name, db in self._figures.items())
             yield Check("does its job", not fault, fault or found, topic="job")
@@ -116,12 +116,9 @@ class Judge:
         if known is None or known.heard is None or known.near is None or not job.cancels:
             return None
         explained = known.near.std() < 0.01 * known.heard.std() + 1
-        backwards = (
-            known.timing is not None and known.timing.ringing_db < 1 and self._shows_echo and not self._removes(10)
-        )
-        if (explained and (cause := self._cause("duplicate"))) or (backwards and (cause := self._cause("swapped"))):
-            return f"the inputs are wired wrongly{cause}"
-        return None
+        backwards = known.timing is not None and known.timing.ringing_db < 1 and not self._removes(10)
+        cause = (explained and self._cause("duplicate")) or (backwards and self._cause("swapped"))
+        return f"the inputs are wired wrongly{cause}" if cause else None
 
     @cached_property
     def _least(self) -> dict[str, float]:
@@ -131,6 +128,10 @@ class Judge:
             least[ECHO] = min(measured.echo_db, _MOST_ASKED_DB) * (1 if self._reference_is_late else _FAR_LESS)
         if job.separates:
             least[SIR] = max(_LEAST_SIR_DB, min((measured.unseparated_db or 0) + 0.5, _MOST_ASKED_DB * _FAR_LESS))
+        if measured.offline_db is not None and measured.unseparated_db is not None:
+            gain_db = min(measured.offline_db, _MOST_ASKED_DB) - measured.unseparated_db
+            if gain_db >= _CLEAR_GAIN_DB:
+                least[SNR] = measured.unseparated_db + gain_db * _FAR_LESS
         if job.suppresses and not job.cancels:
             least[TALKER] = _LEAST_TALKER_DB
             if (measured.talker_db or 0) < _NOISY_DB:
@@ -150,6 +151,8 @@ class Judge:
             return finding + (self._cause(*_TIMING) or self._tail_advice)
         if name == NOISE:
             return f"it removes {self._figures[name]:.1f} dB of the noise between words"
+        if name == SNR:
+            return f"{finding}, though a fixed matrix reaches {self.measured.offline_db:.1f} dB: check the keys of [ica]"
         return f"{finding}, though two sources can be told apart with hindsight" if name == SIR else finding
 
     @property
