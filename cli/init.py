@@ -12,7 +12,7 @@ from .output import finish
 def command(
     preset: Annotated[
         str,
-        typer.Argument(metavar="PRESET", help="anc, aec, bank, bss, wavelet-ica, or a paper- preset."),
+        typer.Argument(metavar="PRESET", help="anc, aec, voice, denoise, bank, bss, wavelet-ica, or a paper- preset."),
     ],
     out: Annotated[Path | None, typer.Option("-o", "--out", metavar="FILE", help="Instead of PRESET.toml.")] = None,
     as_json: options.Json = False,

@@ -1,4 +1,4 @@
-"""The format of saved weights, which the C of `templates/weights.c.j2` writes too.
+"""The format of saved weights, which the C of `templates/library/weights.c.j2` writes too.
 
 Little-endian throughout: the magic, a 32-bit hash of the layout, each saved signal's values at the width of its C
 type, and the CRC-32 of all that.

@@ -48,7 +48,6 @@ def barkforge(tmp_path):
 def pytest_runtest_makereport():
     """Where every program is meant to be installed, a skip is a failure."""
     report = yield
-    skipped = report.skipped and not hasattr(report, "wasxfail")
-    if skipped and os.environ.get("BARKFORGE_NO_SKIPS") and NO_FILES not in str(report.longrepr):
+    if report.skipped and os.environ.get("BARKFORGE_NO_SKIPS") and NO_FILES not in str(report.longrepr):
         report.outcome = "failed"
     return report

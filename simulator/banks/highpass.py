@@ -1,4 +1,4 @@
-"""The DC blocker before the analysis, in float and bit for bit as `templates/highpass.h.j2`.
+"""The DC blocker before the analysis, in float and bit for bit as `templates/banks/highpass.h.j2`.
 
 Both change `samples` in place. `offsets` is each input's DC times 2^shift, and the pole is at 1 - 2^-shift.
 """

@@ -1,7 +1,7 @@
 """numba, with the work left out that takes most of its compile time.
 
-It would optimise each function and make machine code of it, and then do both again in every caller. Here inner functions
-stay plain LLVM until the entry, which Python calls, takes them in.
+It would optimise each function and make machine code of it, and then do both again in every caller. Here inner
+functions stay plain LLVM until the entry, which Python calls, takes them in.
 """
 
 import dis

@@ -1,4 +1,4 @@
-"""A Design reaches the numba models as data."""
+"""A Design's numbers reach the numba models as data."""
 
 import pytest
 from numba.core import event
@@ -17,18 +17,13 @@ def run(spec):
     ("preset", "changes"),
     [
         ("bank", {"bank": {"bands": 3, "taps": 51}}),
-        (
-            "anc",
-            {
-                "bank": {"bands": 4},
-                "anc": {"tail_ms": 200, "rule": "paper", "reference_delay_ms": 3},
-            },
-        ),
+        ("anc", {"bank": {"bands": 4}, "anc": {"tail_ms": 200, "reference_delay_ms": 3}}),
+        ("paper-anc", {"bank": {"bands": 4}, "anc": {"tail_ms": 200}}),
         ("paper-bss", {"bank": {"bands": 5}, "bss": {"tail_ms": 20, "rule": "paper"}}),
         ("wavelet-ica", {"wavelet": {"depth": 3}, "ica": {"channels": 3}}),
     ],
 )
-def test_a_new_spec_compiles_nothing(preset, changes):
+def test_a_new_spec_with_the_same_rules_compiles_nothing(preset, changes):
     run(preset)
     run("paper-bank")
     # numba takes this lock to compile a function, and also to load it from its cache.

@@ -26,6 +26,7 @@ BENCHMARK = runpy.run_path(Path(__file__).parents[2] / "benchmarks/verdicts.py")
 SPEECH = 1500 * synthetic.speech(FRAMES, RATE)
 FAR = 1500 * synthetic.speech(FRAMES, RATE, 1) + np.random.default_rng(0).normal(0, 300, FRAMES)
 ECHO = through(synthetic.room(800, RATE), FAR)
+OTHER, NO_STEP = 1500 * synthetic.speech(FRAMES, RATE, 2), {"rule": "natural", "step": 0.0001}
 slow = pytest.mark.slow
 
 
@@ -45,9 +46,6 @@ def figure(outcome, measure):
 @pytest.mark.parametrize("preset", ["anc", *(pytest.param(name, marks=slow) for name in ("voice", "bss"))])
 def test_planted_losses_fail_and_others_pass(preset):
     trials = list(BENCHMARK["trials"](preset, Sources(RATE), range(100, 102), seconds=8))
-    if load(preset).has("suppress"):
-        # The estimate can miss this one, as docs/measures.md says. The check of the analysis fails it instead.
-        trials = [trial for trial in trials if trial.fault != "narrow subbands"]
     bad = [trial.failed for trial in trials if trial.true_db > 3]
     good = [trial.failed for trial in trials if trial.true_db < 0.5]
     assert len(bad) >= 3 and all(bad), trials
@@ -103,8 +101,9 @@ def test_an_output_of_run_is_not_taken_for_the_clean_source(tmp_path):
         pytest.param(
             [SPEECH + np.roll(ECHO, 64), FAR], {"preset": "anc", "anc": {"tail_ms": 1}}, "tail_ms", marks=slow
         ),
+        pytest.param([SPEECH + OTHER, SPEECH - OTHER], {"preset": "wavelet-ica", "ica": NO_STEP}, "[ica]", marks=slow),
     ],
-    ids=["late", "duplicated", "swapped", "early", "no tail"],
+    ids=["late", "duplicated", "swapped", "early", "no tail", "no learning"],
 )
 def test_firmware_that_does_far_less_than_the_recording_allows_fails_with_the_cause(tmp_path, channels, spec, cause):
     result, outcome = judged(tmp_path, channels, spec)

@@ -138,7 +138,13 @@ def test_the_users_cross_compiler_builds_the_machine_code():
 def test_every_preset_passes_on_real_recordings_loud_and_quiet(preset, audio_dir, tmp_path):
     for seed, level in enumerate((-20, -35, -50)):
         record(tmp_path / f"{seed}.wav", preset, 6, level, seed, audio_dir)
-    # The paper's rule has no defence against a talker, and rightly fails on calls: it removes 1 and 5 dB of their echo.
-    devices = [audio_dir / "recordings"] if hasattr(load(preset).spec, "anc") and preset != "paper-anc" else []
+    devices = [audio_dir / "recordings"] if hasattr(load(preset).spec, "anc") else []
     result = verify(preset, [tmp_path, *devices], jobs=1, emulated_seconds=0.2)
-    assert result.passed, [(outcome.name, outcome.failures) for outcome in result.failed]
+    failures = [(outcome.name, check) for outcome in result.failed for check in outcome.failures]
+    if preset == "paper-anc":
+        # The paper's rule has no defence against a talker: it removes 1 and 5 dB of the two calls' echo.
+        assert [check.name for _, check in failures] == ["does its job"] * 2 and all(
+            "_mic" in name for name, _ in failures
+        )
+    else:
+        assert result.passed, failures

@@ -36,6 +36,16 @@ class Hindsight:
     """The talker at each microphone; for a separator, [source, frames, any], estimated if `blind`."""
     timing: Timing | None = None
 
+    @property
+    def guide(self) -> Array:
+        """The float output that says best what is speech. A suppressor keeps more of it where there is no echo."""
+        job = self.job
+        if not (job.core and job.cancels and job.suppresses and self.near is not None and self.clean is None):
+            return self.core
+        inputs = np.zeros_like(self.samples)
+        inputs[:, : job.microphones] = np.clip(np.rint(self.near), *job.core.formats.sample_bound)
+        return aligned(open_float(job.core), inputs)
+
     @classmethod
     def of(
         cls, job: Job, samples: Array, exact: Array, core: Array, clean: Array | None, near: Array | None = None

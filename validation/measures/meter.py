@@ -87,7 +87,10 @@ class Meter:
         if self.job.separates and not self.job.shapes and known.near is not None:
             outs["unseparated"] = known.near
         if isinstance(design := self.job.design, WaveletIcaDesign):
-            outs |= {"unseparated": known.samples * 1.0, "offline": known.samples @ offline_unmixing(design, known.samples).T}
+            outs |= {
+                "unseparated": known.samples * 1.0,
+                "offline": known.samples @ offline_unmixing(design, known.samples).T,
+            }
         for kind, out in outs.items():
             for name, ratio in yardstick.ratios(out).items():
                 self._ratios[kind][name].append(ratio)

@@ -18,7 +18,7 @@ _MOST_MASKED = 4
 
 
 class Talker:
-    """Sounds are cells. `near` is the microphones without the references' sound, and `guide` the float output."""
+    """Sounds are cells. `near` is the microphones without the references' sound, and `guide` a float output."""
 
     def __init__(
         self, job: Job, cells: Cells, seconds: int, heard: Array, near: Array, guide: Array, clean: Array | None
@@ -41,10 +41,10 @@ class Talker:
             error = smoothed(power(guide - self._wanted), 63, 5)
             self._masked = self._sum(np.minimum(_MASKED * self._steady, _MOST_MASKED * error))
         else:
-            # Only the suppressor tells speech from noise. Its gain in float stands for how likely a cell is speech.
+            # Only the suppressor tells speech from noise. The power that it keeps is taken as the chance of speech.
             kept = np.clip(smoothed(power(guide), 1, 3) / smoothed(power(near), 1, 3), 0, 1)
             kept = np.where((kept > 0.04) & (self._near_power > 0.1 * self._echo_power), kept, 0)
-            self._wanted, self._unknown = kept * near, kept * (1 - kept) * power(near) / 2
+            self._wanted, self._unknown = np.sqrt(kept) * near, kept * (1 - kept) * power(near) / 4
 
     def ratios(self, out: Array) -> dict[str, Ratio]:
         job, total, found = self._job, self._sum, {}

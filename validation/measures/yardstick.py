@@ -36,7 +36,7 @@ class Yardstick:
         if job.cancels or job.suppresses:
             talker = None if clean is None or job.separates else cells.of(clean)
             self.talker = Talker(
-                job, cells, self._seconds, cells.of(known.heard), cells.of(known.near), self._core, talker
+                job, cells, self._seconds, cells.of(known.heard), cells.of(known.near), cells.of(known.guide), talker
             )
         if job.separates and clean is not None:
             sources = np.array([power(cells.of(source)).sum(axis=0) for source in clean])

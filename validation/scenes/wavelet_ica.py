@@ -94,7 +94,7 @@ def offline_unmixing(design: WaveletIcaDesign, samples: Array) -> Array:
 
 
 def _sensor_noise(power: Array, inputs: Array) -> Array:
-    """A flat floor; and all that is steady at a frequency where the inputs' pauses have no direction, as a source has."""
+    """A flat floor, and all that is steady at a frequency where the inputs' pauses have no direction."""
     level = power.sum(axis=0)
     pauses = inputs * (level <= np.median(level, axis=1, keepdims=True))
     spread = np.linalg.eigvalsh(np.einsum("aft,bft->fab", pauses, pauses.conj()))

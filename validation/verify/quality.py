@@ -152,7 +152,9 @@ class Judge:
         if name == NOISE:
             return f"it removes {self._figures[name]:.1f} dB of the noise between words"
         if name == SNR:
-            return f"{finding}, though a fixed matrix reaches {self.measured.offline_db:.1f} dB: check the keys of [ica]"
+            return (
+                f"{finding}, though a fixed matrix reaches {self.measured.offline_db:.1f} dB: check the keys of [ica]"
+            )
         return f"{finding}, though two sources can be told apart with hindsight" if name == SIR else finding
 
     @property
