@@ -11,11 +11,11 @@ from ..core.errors import UserError
 from ..core.language.functions import definition
 from ..core.language.integers import U32, Width
 from ..core.language.names import member_name
-from ..core.language.records import Audio, View, fields, innermost
+from ..core.language.records import Audio, Sizes, View, fields, innermost
 from ..designer.chain import ChainDesign, Public
 from ..designer.wiring import Link, Place, side_ports
 from ..simulator.runtime.program import port_of
-from .filterbank import filterbank_files, render_banked
+from .filterbank import filterbank_files, render_banked, run_samples
 from .kernels import kernel_files, replacements
 from .library import Files
 from .printer.text import comment, commented
@@ -85,6 +85,11 @@ def _kernels(design: ChainDesign, target: Target, family: str) -> Files:
     return kernel_files(design, target, family, tuned=not design.formats.high)
 
 
+def _sizes(design: ChainDesign, link: Link) -> Sizes:
+    """The C may have shorter runs than the simulator, and so smaller blocks."""
+    return Sizes(**vars(design.sizes(link)) | {"MAX_SUBBAND_SAMPLES": run_samples(design)})
+
+
 def _port_types(design: ChainDesign) -> Types:
     """The side signals' records, with the sizes of the stage that gives them."""
     types, prefix = Types(design.name, design.formats.high), f"{design.name}_"
@@ -92,18 +97,18 @@ def _port_types(design: ChainDesign) -> Types:
         alone = [Types(design.name, design.formats.high) for _ in range(2)]
         first = next(other for other in design.wiring.wires if other.record is wire.record)
         for each, giver in zip(alone, (first.giver, wire.giver), strict=True):
-            each.declare(wire.record, prefix, design.sizes(giver))
+            each.declare(wire.record, prefix, _sizes(design, giver))
         if alone[0].lines != alone[1].lines:
             raise UserError(f"chain: {first.giver.name} and {wire.giver.name} give {wire.record.__name__} in two sizes")
-        types.declare(wire.record, prefix, design.sizes(wire.giver))
+        types.declare(wire.record, prefix, _sizes(design, wire.giver))
     for link in design.wiring.links:
         for _, _, kind in side_ports(link.stage):
-            types.declare(innermost(kind), prefix, design.sizes(link))
+            types.declare(innermost(kind), prefix, _sizes(design, link))
     return types
 
 
 def _printed(design: ChainDesign, link: Link, program: Any, ports: Types, taken: set[str]) -> Printed:
-    stage, prefix, sizes = link.stage, f"{design.name}_{link.name}_", design.sizes(link)
+    stage, prefix, sizes = link.stage, f"{design.name}_{link.name}_", _sizes(design, link)
     types = replace(ports, names=dict(ports.names), lines=[])
     types.declare(stage.state, prefix, sizes, "state")
     names: dict[Any, str] = {}

@@ -8,7 +8,6 @@ from ..core.signals import range_of
 from ..designer.banks.choice import BankedDesign
 from ..designer.banks.direct import SYNTHESIS_OVERREAD, DirectBank
 from ..designer.banks.fft import LANES, FftBank
-from ..designer.design import TICK
 from .fft_tables import vector_twiddles, windows_of
 from .isa.record import Isa
 from .kernels import kernel_files, kernel_sets
@@ -27,14 +26,20 @@ class Layout:
     input_starts: list[int]
     history_row: int
     synthesis_row: int
+    run_samples: int
+    """The most of one band in a run."""
     fft: bool
     bound_percent: float
+
+
+def run_samples(design: BankedDesign) -> int:
+    return max(math.ceil(design.run_frames / band.decimation) for band in design.bank.bands)
 
 
 def _layout(design: BankedDesign) -> Layout:
     bank = design.bank
     starts = [bank.history + delay for delay in bank.input_delays]
-    row = max(starts) + TICK + (0 if isinstance(bank, FftBank) else _ANALYSIS_OVERREAD)
+    row = max(starts) + design.run_frames + (0 if isinstance(bank, FftBank) else _ANALYSIS_OVERREAD)
     if isinstance(bank, FftBank):
         synthesis_row = (bank.synthesis_rows - 1 + bank.spare_rows) * bank.row_length + LANES
         bound = max(bank.analysis.bound, bank.synthesis.bound, *(split.analysis.bound for split in bank.splits))
@@ -45,6 +50,7 @@ def _layout(design: BankedDesign) -> Layout:
         input_starts=starts,
         history_row=row + row % 2,
         synthesis_row=synthesis_row,
+        run_samples=run_samples(design),
         fft=isinstance(bank, FftBank),
         bound_percent=math.ceil(10_000 * bound / range_of(design.formats.sum_ctype)[1]) / 100,
     )

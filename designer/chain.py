@@ -14,8 +14,9 @@ from ..core.language.functions import constants_of
 from ..core.language.records import Constants, Sizes
 from ..core.signals import Call, Control, Part, Signal
 from .banks.choice import BankedDesign, design_filterbank, lengthened_lead
+from .banks.fft import FftBank
 from .banks.grid import Grid, GridBand
-from .design import rule_in
+from .design import TICK, rule_in
 from .formats import Formats
 from .lock import Lock
 from .pipelines import CHAIN
@@ -73,6 +74,12 @@ class ChainDesign(BankedDesign):
         return Grid(rate, tuple(bands), self.formats, channels, self.spec.references, linked, wait, lookahead, scaled)
 
     @property
+    def run_frames(self) -> int:
+        """Half a tick saves the canceller 850 bytes for under 1% more work. Other stages pay more for each run, and a
+        user's may count on a whole tick."""
+        return TICK // 2 if isinstance(self.bank, FftBank) and list(self.spec.stages) == ["anc"] else TICK
+
+    @property
     def scaled_steps(self) -> int:
         return self.scaling.steps if self.scaling else 0
 
@@ -96,7 +103,7 @@ class ChainDesign(BankedDesign):
             *((offsets, counter) if self.highpass_shift else ()),
             *at("input"),
             *(self.scaling.analysis_signals() if self.scaling else ()),
-            *self.bank.analysis_signals(self.formats),
+            *self.bank.analysis_signals(self.formats, self.run_frames),
             *at("bands"),
             *self.bank.synthesis_signals(self.formats, fed_by=last[-1]),
             *(self.scaling.synthesis_signals(self.bank.outputs) if self.scaling else ()),

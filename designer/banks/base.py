@@ -167,10 +167,10 @@ class FilterBank(Frozen):
             ],
         }
 
-    def analysis_signals(self, formats: Formats) -> tuple[Signal, ...]:
+    def analysis_signals(self, formats: Formats, run_frames: int = TICK) -> tuple[Signal, ...]:
         """The state of `state->analysis`."""
         history = [
-            Part(f"state->analysis.history[{channel}][state->analysis.clock + i]", self.history + delay)
+            Part(f"state->analysis.history[{channel}][state->analysis.clock % {run_frames} + i]", self.history + delay)
             for channel, delay in enumerate(self.input_delays)
         ]
         return (

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.cache import cache_dir, digest, write_text
 from ...core.errors import UserError
-from ..design import Design
+from ..design import TICK, Design
 from ..formats import Formats
 from ..spec.bank import MAX_TAPS, BankSection
 from .direct import DirectBank, design_direct
@@ -28,6 +28,11 @@ class BankedDesign(Design):
     """The Design of a pipeline that works in the filter bank."""
 
     bank: AnyBank
+
+    @property
+    def run_frames(self) -> int:
+        """The longest run of the C. Its blocks on the stack and the room in its input histories are as long."""
+        return TICK
 
     def job_periods(self) -> dict[str, tuple[int, ...]]:
         """The signals that count each band's samples up to a slow job, with their periods."""
