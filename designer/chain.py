@@ -270,7 +270,10 @@ def _around(spec: ChainSpec, bank: Any, stored: Table) -> ChainDesign:
     latencies: dict[Link, int] = {}
     for link in chain.wiring.links:
         if link.covers:
-            chain.plans[link.name] = bypass.Plan(latency=sum(latencies[each] for each in link.covers))
+            chain.plans[link.name] = bypass.Plan(
+                latency=sum(latencies[each] for each in link.covers),
+                rescales=chain.grid(link).scaled and not chain.grid(link.covers[-1]).scaled,
+            )
         elif link.name in spec.files:
             with blaming(spec.files[link.name].path):
                 latencies[link] = _plan(chain, link, stored.get(link.name))

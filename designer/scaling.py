@@ -7,13 +7,13 @@ and the references share one.
 import math
 from itertools import pairwise
 
+import numpy as np
+
 from ..core.signals import Part, Signal
 from .banks.choice import AnyBank
-from .banks.fft import LANES, FftBank
+from .banks.fft import MAX_EXPONENT, FftBank
 from .formats import Formats, Frozen
 
-MAX_EXPONENT = 4
-"""The subbands' rounding then lies 12 dB under that of the input itself."""
 _PEAK_BITS = 13
 _HOLD_SECONDS = 0.6
 """Longer than any window or tail, so that all they hold has room for a rise."""
@@ -27,8 +27,8 @@ class Scaling(Frozen):
     max_exponent: int = MAX_EXPONENT
     peak_bits: int = _PEAK_BITS
     """Of any input sample once shifted. That leaves room for a band's gain, and for an error above the input."""
-    watched: int
-    """The window's newest samples, which each frame looks at."""
+    fall_bits: int
+    """The most that an exponent falls in a frame. Each bit has its cost, and a loud sound enters the window slowly."""
     hold_frames: int
     """An exponent rises by one after this many with a bit to spare."""
 
@@ -40,17 +40,35 @@ class Scaling(Frozen):
         return cls(
             steps=steps,
             groups=tuple(pairwise(sorted({*range(microphones + 1), bank.inputs}))),
-            watched=LANES * math.ceil(bank.decimation / LANES),
+            fall_bits=next(bits for bits in range(1, MAX_EXPONENT + 1) if _falls_in_time(bank, bits)),
             hold_frames=math.ceil(_HOLD_SECONDS * bank.sample_rate / bank.decimation),
         )
 
     def analysis_signals(self) -> tuple[Signal, ...]:
-        exponents, frames = ([Part(f"state->analysis.{name}[i]", len(self.groups))] for name in ("exponents", "quiet"))
+        def signal(name: str, member: str, most: int) -> Signal:
+            parts = [Part(f"state->analysis.levels[i].{member}", len(self.groups))]
+            return Signal(name, "analysis", "uint16_t", parts, bound=(0, most))
+
         return (
-            Signal("input_exponents", "analysis", "uint16_t", exponents, bound=(0, self.max_exponent)),
-            Signal("quiet_frames", "analysis", "uint16_t", frames, bound=(0, self.hold_frames - 1)),
+            signal("wanted_exponents", "wanted", self.max_exponent),
+            signal("input_exponents", "exponent", self.max_exponent),
+            signal("quiet_frames", "quiet", self.hold_frames - 1),
         )
 
     def synthesis_signals(self, outputs: int) -> tuple[Signal, ...]:
         parts = [Part("state->synthesis.exponents[i]", outputs)]
         return (Signal("row_exponents", "synthesis", "uint16_t", parts, bound=(0, self.max_exponent)),)
+
+
+def _falls_in_time(bank: FftBank, bits: int) -> bool:
+    """Whether any subband and any row has room for any input that sets in while the exponent is still falling."""
+    filters, window = [bank.quantised(index) for index in range(len(bank.bands))], np.abs(bank.analysis.taps[::-1])
+    for frames in range(1, math.ceil(MAX_EXPONENT / bits)):
+        # Of each sample once shifted, newest first, where full scale is 1.
+        sizes = np.full(bank.history + 1, 2.0 ** (_PEAK_BITS - 15 - frames * bits))
+        sizes[: frames * bank.decimation] = 2.0 ** (MAX_EXPONENT - frames * bits)
+        subband = max(np.abs(part) @ sizes[: len(taps)] for taps in filters for part in (taps.real, taps.imag))
+        column = (window * sizes[: len(window)]).reshape(-1, 2 * bank.size).sum(axis=0).max() * 2**15
+        if subband > 0.99 or column * math.sqrt(2) > bank.analysis.bound:
+            return False
+    return True

@@ -97,6 +97,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
         group=len(plans) if grid.common_decimation else 1,
         alike=bool(grid.common_decimation) and len({plan.taps for plan in plans}) == 1,
         weight_count=grid.references * sum(plan.taps for plan in plans),
+        most_taps=max(plan.taps for plan in plans),
         checkpoint_count=grid.references * sum(plan.taps for plan in plans[:kept]),
         segments=segments,
         low_band_count=low_bands,

@@ -3,7 +3,7 @@
 from ...core.language.integers import BANDS, Complex, Pair, Power, Sample, Sum, i16, i32, i64, u16, u32
 from ...core.language.records import Array, Constants, Record, Sizes, StageState, array, member
 from ...core.language.vocabulary import OCTAVE
-from ..scaling import MAX_EXPONENT
+from ..banks.fft import MAX_EXPONENT
 from . import anc_constants as c
 
 
@@ -38,6 +38,7 @@ class Plan(Constants):
     """They are one group, with equal taps."""
     weight_count: int
     """Of one microphone."""
+    most_taps: int
     checkpoint_count: int
     segments: int
     """Of the tail, each with half the step of the one before."""
@@ -236,6 +237,9 @@ class State(StageState):
     )
     """Samples since the band's history last moved back."""
     reference_history: Array[Complex] = array(_lines)
+    reference_exponent: u16 = member(bound=(0, MAX_EXPONENT), whole=True)
+    hurried: bool
+    """Both exponents have changed in this frame, which leaves it no time for a control update."""
     stale_energies: u16 = member(bound=lambda n: (0, n.CHANNELS * n.BANDS), whole=True)
     """The filters whose energy has been only a bound since the references' exponent changed."""
     weights: Array[Pair] = array(_weights, saved=True)

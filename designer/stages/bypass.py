@@ -12,12 +12,13 @@ FADE_SHIFT = 6
 
 class Plan(Constants):
     latency: int
+    rescales: int
+    """Whether it keeps scaled subbands, and fades at the true scale."""
 
 
 class HeardBands(Record):
     kept: u16
     samples: Array[Array[Complex]] = array(BANDS, MAX_SUBBAND_SAMPLES)
-    exponents: Array[u16] = array(lambda n: n.MAX_SUBBAND_SAMPLES * n.SCALED, whole=True)
 
 
 class HeardAudio(Record):

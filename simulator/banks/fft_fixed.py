@@ -30,8 +30,9 @@ class Analysis(FftAnalysis):
         self.tables = _tables(bank)
         self.shifts = bank.window_shift, bank.subband_shift, formats.sample_bits, formats.subband_dropped_bits
 
-    def _transform(self, sums: Array, parts: Array, values: Array) -> int:
-        return analysis_transform(sums, parts, values, self.tables, self.shifts)
+    def _transform(self, sums: Array, parts: Array, values: Array, exponents: Array | None = None) -> int:
+        exponents = np.zeros(sums.shape[:2], np.int64) if exponents is None else exponents
+        return analysis_transform(sums, parts, values, exponents, self.tables, self.shifts)
 
 
 class Synthesis(FftSynthesis):
@@ -105,14 +106,19 @@ def inverse_pass(z: Array, radix: int, blocks: int, stride: int, twiddles: Array
 
 @jit_stage
 def analysis_transform(
-    sums: Array, parts: Array, values: Array, tables: tuple[Array, ...], shifts: tuple[int, int, int, int]
+    sums: Array,
+    parts: Array,
+    values: Array,
+    exponents: Array,
+    tables: tuple[Array, ...],
+    shifts: tuple[int, int, int, int],
 ) -> int:
     passes, twiddles, tops, splits = tables
     window_shift, subband_shift, sample_bits, dropped_bits = shifts
     saturations = 0
     for channel in range(sums.shape[0]):
         for index in range(sums.shape[1]):
-            z = sums[channel, index]
+            z, up = sums[channel, index], exponents[channel, index]
             for n in range(len(z)):
                 z[n] >>= window_shift
             for n in range(len(passes)):
@@ -121,11 +127,11 @@ def analysis_transform(
             for part in range(2):
                 for n in range(len(tops)):
                     total = z[part * len(tops) + n]
-                    value = round_subband(-total if part and n % 4 < 2 else total, subband_shift, dropped_bits)
+                    value = round_subband(-total if part and n % 4 < 2 else total, subband_shift - up, dropped_bits)
                     values[channel, tops[n], index, part] = stored = saturate_subband(value, sample_bits, dropped_bits)
                     clipped |= stored != value
                 for n in range(len(splits)):
-                    value = round_subband(parts[channel, n, index, part], splits[n, 2], dropped_bits)
+                    value = round_subband(parts[channel, n, index, part], splits[n, 2] - up, dropped_bits)
                     stored = saturate_subband(value, sample_bits, dropped_bits)
                     rest = values[channel, splits[n, 1], index, part] - stored
                     values[channel, splits[n, 0], index, part] = stored

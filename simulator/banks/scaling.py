@@ -13,13 +13,15 @@ from ..model import State
 from . import fft_fixed
 from .schedule import Subbands
 
+_LEVEL = ("wanted_exponents", "input_exponents", "quiet_frames")
+
 
 class Analysis(fft_fixed.Analysis):
     def __init__(self, bank: FftBank, formats: Formats, state: State, scaling: Scaling) -> None:
         super().__init__(bank, formats, state)
         self.groups = scaling.groups
-        self.rule = scaling.watched, scaling.peak_bits, scaling.max_exponent, scaling.hold_frames
-        state["input_exponents"][:] = scaling.max_exponent
+        self.rule = scaling.fall_bits, scaling.peak_bits, scaling.max_exponent, scaling.hold_frames
+        state["input_exponents"][:] = state["wanted_exponents"][:] = scaling.max_exponent
 
     def __call__(self, samples: Array) -> Subbands:
         return super().__call__(samples)._replace(exponents=self.exponents)
@@ -27,15 +29,13 @@ class Analysis(fft_fixed.Analysis):
     def _analyse(self, lines: Array, block: Subbands) -> int:
         self.exponents = np.empty((self.inputs, block.start[1]), np.int64)
         for group, (first, end) in enumerate(self.groups):
-            own = self.state["input_exponents"][group:], self.state["quiet_frames"][group:]
+            own = tuple(self.state[name][group:] for name in _LEVEL)
             newest = block.first[0] + self.history
-            follow_peaks(lines[first:end], newest, self.decimation[0], *own, self.rule, self.exponents[first:end])
+            follow_peaks(lines[first:end], newest, self.decimation[0], own, self.rule, self.exponents[first:end])
         return super()._analyse(lines, block)
 
-    def _transform(self, sums: Array, parts: Array, values: Array) -> int:
-        sums <<= self.exponents[:, :, np.newaxis]
-        parts <<= self.exponents[:, np.newaxis, :, np.newaxis]
-        return super()._transform(sums, parts, values)
+    def _transform(self, sums: Array, parts: Array, values: Array, exponents: Array | None = None) -> int:
+        return super()._transform(sums, parts, values, self.exponents)
 
 
 class Synthesis(fft_fixed.Synthesis):
@@ -71,28 +71,29 @@ def adopt(state: State, scaling: Scaling) -> None:
     state["subbands"].reshape(sum(sizes), -1)[:] /= 2.0 ** np.repeat(state["input_exponents"], sizes)[:, np.newaxis]
     for name in ("rows", "synthesis_input"):
         state[name].reshape(len(state["row_exponents"]), -1)[:] /= 2.0 ** state["row_exponents"][:, np.newaxis]
-    for name in ("input_exponents", "quiet_frames", "row_exponents"):
+    for name in (*_LEVEL, "row_exponents"):
         state[name][:] = 0
 
 
 @jit_stage
 def follow_peaks(
-    lines: Array, newest: int, step: int, exponent: Array, quiet: Array, rule: tuple[int, ...], found: Array
+    lines: Array, newest: int, step: int, level: tuple[Array, ...], rule: tuple[int, ...], found: Array
 ) -> None:
-    """Before each frame, the exponent falls as far as the newest samples need, or rises by one after a quiet spell."""
-    watched, peak_bits, max_exponent, hold_frames = rule
+    """The wanted exponent falls as far as a frame's new samples need, or rises by one after a quiet spell."""
+    fall_bits, peak_bits, max_exponent, hold_frames = rule
+    wanted, exponent, quiet = level
     for index in range(found.shape[1]):
         sizes = 0
         for channel in range(len(lines)):
-            x = lines[channel, newest + index * step + 1 - watched :]
-            for n in range(watched):
+            x = lines[channel, newest + (index - 1) * step + 1 :]
+            for n in range(step):
                 sizes |= x[n] ^ (x[n] >> 31)
-        if sizes << exponent[0] >> (peak_bits - 1):
+        if sizes << wanted[0] >> (peak_bits - 1):
             quiet[0] = 0
-            while exponent[0] and sizes << exponent[0] >> peak_bits:
-                exponent[0] -= 1
+            while wanted[0] and sizes << wanted[0] >> peak_bits:
+                wanted[0] -= 1
         elif quiet[0] + 1 < hold_frames:
             quiet[0] += 1
         else:
-            quiet[0], exponent[0] = 0, min(exponent[0] + 1, max_exponent)
-        found[:, index] = exponent[0]
+            quiet[0], wanted[0] = 0, min(wanted[0] + 1, max_exponent)
+        found[:, index] = exponent[0] = max(wanted[0], exponent[0] - fall_bits)

@@ -71,11 +71,10 @@ def slide(to: Array[Complex], source: Array[Complex], count: Size) -> None:
 
 
 @kernel("scaling")
-def shift_samples(x: Array[Complex], count: Size, change: Int) -> None:
-    """Times 2^change, rounded down and saturated."""
-    up, down = max(change, 0), max(-change, 0)
+def shift_samples(x: Array[Complex], count: Size, up: bool) -> None:
+    """Doubles and saturates them, or halves them and rounds down."""
     for m in range(count):
-        re, im = x[m].re << up >> down, x[m].im << up >> down
+        re, im = x[m].re << 2 * up >> 1, x[m].im << 2 * up >> 1
         x[m] = Complex(clamp(re, SAMPLE_MIN, SAMPLE_MAX), clamp(im, SAMPLE_MIN, SAMPLE_MAX))
 
 

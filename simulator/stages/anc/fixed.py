@@ -10,7 +10,7 @@ from ....core.language.functions import out_of_line, tunable
 from ....core.language.integers import BANDS, CHANNELS, FILTER_SHIFT, REFERENCES, SCALED, Complex, Pair, i32
 from ....core.language.records import Array, Audio, Subbands
 from ....core.language.vocabulary import OCTAVE, clamp, clear, divide, unlikely
-from ....designer.scaling import MAX_EXPONENT
+from ....designer.banks.fft import MAX_EXPONENT
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import Plan, State, in_fours
 from ....designer.stages.ports import Echo, Move, Timing
@@ -48,6 +48,8 @@ def end_period(state: State, channel: i32, k: i32, x: Array[Complex], d: Complex
         band.held = False
     if Plan.paper_rule:
         paper_update(state, channel, k, step_q8 != 0, step_log2)
+    elif SCALED and unlikely(state.hurried):
+        band.regulariser = 0
     else:
         if SCALED and unlikely(state.stale_energies != 0):
             state.stale_energies -= 1
@@ -59,8 +61,8 @@ def end_period(state: State, channel: i32, k: i32, x: Array[Complex], d: Complex
             control_update(state, channel, k, x, d, u, step_log2)
         band.energy = energy
         set_allowance(band, whole)
-    whole.primary_sum += true_power(band.primary_sum, primary_exponent(whole))
-    whole.error_sum += true_power(band.error_sum, primary_exponent(whole))
+    whole.primary_sum += band.primary_sum
+    whole.error_sum += band.error_sum
     band.primary_sum = band.error_sum = band.cross_sum_re = band.cross_sum_im = 0
 
 
@@ -124,6 +126,9 @@ def tally(state: State) -> None:
     confidence = 0
     for channel in range(CHANNELS):
         whole = state.rounds[channel]
+        if SCALED:
+            whole.primary_sum = true_power(whole.primary_sum, whole.exponent)
+            whole.error_sum = true_power(whole.error_sum, whole.exponent)
         if not Plan.paper_rule:
             held = whole.held
             close_round(state, channel)
@@ -147,7 +152,7 @@ def init(state: State) -> None:
     state.step_q8 = c.UNITY_STEP_Q8
     state.reference_delay = Plan.max_reference_delay
     for channel in range(CHANNELS if SCALED else 0):
-        state.rounds[channel].exponent = MAX_EXPONENT
+        state.rounds[channel].exponent = state.reference_exponent = MAX_EXPONENT
     for k in range(BANDS):
         state.fill[k] = first_fill(k)
     for index in range(CHANNELS * BANDS):

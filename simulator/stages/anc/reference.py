@@ -144,13 +144,15 @@ def adopt(values: Callable[..., Array], sizes: Sizes) -> None:
     primary, reference = np.repeat(2.0**exponent, sizes.BANDS), 2.0 ** (exponent[0] + gap[0])
     for name in ("variance", "primary_sum", "error_sum", "cross_sum_re", "cross_sum_im", "excess", "allowance"):
         values("filters", name)[:] /= primary**2
+    for name in ("primary_sum", "error_sum"):
+        values("rounds", name)[:] /= 4.0**exponent
     for name in ("last_error_re", "last_error_im"):
         values("low_filters", name)[:] /= np.repeat(2.0**exponent, sizes.kept_band_count)
     values("reference_history")[:] /= reference
     values("filters", "energy")[:] /= reference**2
     values("filters", "regulariser")[:] *= (primary / reference) ** 2
     values("filters", "step")[:] *= reference
-    exponent[:] = gap[:] = values("stale_energies")[:] = 0
+    exponent[:] = gap[:] = values("stale_energies")[:] = values("hurried")[:] = values("reference_exponent")[:] = 0
     taps = np.tile([2 * sizes.REFERENCES * plan.taps for plan in sizes.plans], (sizes.CHANNELS, 1))
     bits, kept_bits = values("filters", "fraction_bits"), values("low_filters", "kept_fraction_bits")
     values("filters", "step")[:] *= 2.0 ** -(bits[:, np.newaxis] + sizes.UPDATE_SHIFT)

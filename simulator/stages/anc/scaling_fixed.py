@@ -5,9 +5,10 @@ is slow or saved have the true scale, so the rule and its limits are the same at
 """
 
 from ....core.language.functions import out_of_line
-from ....core.language.integers import BANDS, CHANNELS, REFERENCES, SCALED, Complex, i32, i64
+from ....core.language.integers import BANDS, CHANNELS, REFERENCES, SCALED, Complex, Power, i32, i64
 from ....core.language.records import Array, Subbands
 from ....core.language.vocabulary import unlikely
+from ....designer.banks.fft import MAX_EXPONENT
 from ....designer.stages.anc_state import Filter, Plan, Round, State
 from ..kernels import shift_samples
 
@@ -31,50 +32,73 @@ def true_power(value: i64, exponent: i32) -> i64:
     return value >> (2 * exponent & 31)
 
 
-def moved(value: i64, change: i32) -> i64:
-    """A power, after its samples' exponent has risen by one or fallen by any."""
-    return value << 2 if change > 0 else true_power(value, -change)
+def moved(value: i64, up: bool) -> i64:
+    """A sum of powers, once its samples' exponent has risen or fallen by one."""
+    return value << 2 if up else value >> 2
 
 
-def move_powers(band: Filter, change: i32) -> None:
-    band.primary_sum = moved(band.primary_sum, change)
-    band.error_sum = moved(band.error_sum, change)
-    band.cross_sum_re = moved(band.cross_sum_re, change)
-    band.cross_sum_im = moved(band.cross_sum_im, change)
-    band.variance = min(moved(band.variance, change), 4 * _MAX_POWER - 1)
-    band.excess = min(moved(band.excess, change), _MAX_POWER)
-    band.allowance = min(moved(band.allowance, change), _MAX_POWER)
+def moved_within(value: Power, up: bool, most: Power) -> Power:
+    return min(value, most >> 2) << 2 if up else value >> 2
+
+
+def move_regulariser(band: Filter, up: bool) -> None:
+    """One that no longer fits holds the weights until the next control update."""
+    if not up:
+        band.regulariser = band.regulariser + 3 >> 2
+    else:
+        band.regulariser = 0 if band.regulariser >> 28 else band.regulariser << 2
 
 
 @out_of_line
-def change_exponents(state: State, channel: i32, primary: i32, reference: i32) -> None:
+def move_primary(state: State, channel: i32, up: bool) -> None:
     whole = state.rounds[channel]
-    change, reference_change = primary - whole.exponent, reference - reference_exponent(whole)
-    whole.exponent = primary
-    whole.gap = reference - primary
-    if reference_change and channel == 0:
-        shift_samples(state.reference_history, len(state.reference_history), reference_change)
-        state.stale_energies = CHANNELS * BANDS
+    whole.exponent += 1 if up else -1
+    whole.primary_sum = moved(whole.primary_sum, up)
+    whole.error_sum = moved(whole.error_sum, up)
     for k in range(BANDS):
         band = state.filters[channel * BANDS + k]
-        if band.regulariser:
-            regulariser = (i64(band.regulariser) << 2 * (reference_change - change) + 10 >> 10) + 1
-            band.regulariser = 0 if regulariser >> 30 else regulariser
-        if reference_change:
-            # Until the next control update this is only a bound, whichever way the samples were rounded.
-            samples = REFERENCES * (Plan.plans[k].taps + 1)
-            band.energy = moved(band.energy + (band.energy >> 2) + samples, reference_change) + 11 * samples
-            band.step = Complex(0, 0)
-        if change:
-            move_powers(band, change)
+        band.primary_sum = moved(band.primary_sum, up)
+        band.error_sum = moved(band.error_sum, up)
+        band.cross_sum_re = moved(band.cross_sum_re, up)
+        band.cross_sum_im = moved(band.cross_sum_im, up)
+        band.variance = moved_within(band.variance, up, 2 * _MAX_POWER)
+        band.excess = moved_within(band.excess, up, _MAX_POWER)
+        band.allowance = moved_within(band.allowance, up, _MAX_POWER)
+        move_regulariser(band, not up)
+
+
+@out_of_line
+def move_references(state: State, up: bool) -> None:
+    """Until its next control update a filter's energy is only a bound, whichever way the samples were rounded."""
+    shift_samples(state.reference_history, len(state.reference_history), up)
+    state.reference_exponent += 1 if up else -1
+    state.stale_energies = CHANNELS * BANDS
+    for index in range(CHANNELS * BANDS):
+        band = state.filters[index]
+        band.energy = moved(band.energy + (band.energy >> 2) + 16 * REFERENCES * Plan.most_taps, up)
+        band.step = Complex(0, 0)
+        move_regulariser(band, up)
+
+
+@out_of_line
+def move_exponents(state: State, channel: i32, primary: i32, reference: i32) -> None:
+    whole = state.rounds[channel]
+    state.hurried |= state.reference_exponent != reference and whole.exponent != primary
+    for _ in range(MAX_EXPONENT):
+        if state.reference_exponent != reference:
+            move_references(state, state.reference_exponent < reference)
+        if whole.exponent != primary:
+            move_primary(state, channel, whole.exponent < primary)
+    whole.gap = reference - primary
 
 
 def follow_exponents(state: State, n: i32, channels: Array[Subbands], references: Array[Subbands]) -> bool:
     """Returns whether every microphone's sample n is shifted up."""
     reference, all_scaled = references[0].exponents[n], True
+    state.hurried = False
     for channel in range(CHANNELS):
         whole, primary = state.rounds[channel], channels[channel].exponents[n]
         if unlikely(primary != whole.exponent or reference - primary != whole.gap):
-            change_exponents(state, channel, primary, reference)
+            move_exponents(state, channel, primary, reference)
         all_scaled = all_scaled and primary != 0
     return all_scaled

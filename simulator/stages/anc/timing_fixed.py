@@ -40,7 +40,7 @@ def window_energy(plan: BandPlan, lines: Array[Complex]) -> i64:
         energy += power(x[plan.taps].re, x[plan.taps].im)
         for segment in range(Plan.segments):
             for m in range((Plan.segments - 1 - segment) * length, (Plan.segments - segment) * length):
-                energy += power(x[m].re, x[m].im) >> segment
+                energy = energy + (power(x[m].re, x[m].im) >> segment) if segment else add_real(energy, x[m], x[m])
     return energy
 
 

@@ -1,10 +1,10 @@
 """Fades the subbands to what they were before the stages that `bypass` leaves out."""
 
 from ....core.language.functions import out_of_line
-from ....core.language.integers import BANDS, SCALED, Complex, Sample, i32
+from ....core.language.integers import BANDS, Complex, Sample, i32
 from ....core.language.records import Subbands
-from ....core.language.vocabulary import clamp, copy, round_shift, round_subband
-from ....designer.stages.bypass import FADE_SHIFT, BandState, HeardBands
+from ....core.language.vocabulary import clamp, round_shift, round_subband
+from ....designer.stages.bypass import FADE_SHIFT, BandState, HeardBands, Plan
 from ..kernels import slide
 
 
@@ -20,8 +20,6 @@ def fade(state: BandState, block: Subbands, heard: HeardBands) -> None:
         dry = state.dry[k]
         for n in range(block.count[k]):
             wet, old = block.samples[k][n], heard.samples[k][n]
-            if SCALED and heard.exponents[n] != block.exponents[n]:
-                old = Complex(round_shift(old.re, heard.exponents[n]), round_shift(old.im, heard.exponents[n]))
             dry = clamp(dry + move, 0, 1 << FADE_SHIFT)
             block.samples[k][n] = Complex(blend(wet.re, old.re, dry), blend(wet.im, old.im, dry))
         state.dry[k] = dry
@@ -33,8 +31,10 @@ def keep(state: BandState, block: Subbands, heard: HeardBands) -> None:
     if heard.kept:
         for k in range(BANDS):
             slide(heard.samples[k], block.samples[k], block.count[k])
-        if SCALED:
-            copy(heard.exponents, block.exponents, block.count[0])
+            if Plan.rescales:
+                for n in range(block.count[k]):
+                    old, exponent = block.samples[k][n], block.exponents[n]
+                    heard.samples[k][n] = Complex(round_shift(old.re, exponent), round_shift(old.im, exponent))
 
 
 def run(state: BandState, block: Subbands, heard: HeardBands) -> None:
