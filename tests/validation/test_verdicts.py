@@ -72,6 +72,12 @@ def test_hindsight_finds_the_near_end(kind):
     assert ratio_db(SPEECH, near[:, 0] - SPEECH) > 20
 
 
+@pytest.mark.parametrize("rate", [8002, 11025, 22050])
+def test_hindsight_works_at_rates_that_do_not_divide(rate):
+    near, timing = near_end((SPEECH + np.roll(FAR, 30))[:50001, np.newaxis], FAR[:50001, np.newaxis], rate)
+    assert timing.onset == 30 and ratio_db(SPEECH[:50001], near[:, 0] - SPEECH[:50001]) > 20
+
+
 @slow
 def test_the_figures_without_clean_sources_are_those_with_them(tmp_path):
     result, blind = judged(tmp_path, [SPEECH + ECHO, FAR])

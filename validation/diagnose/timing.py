@@ -7,7 +7,7 @@ from scipy.fft import irfft, rfftfreq
 
 from ...core.engine import Array
 from ..scenes.scene import ratio_db
-from .track import BLOCK_SECONDS, Step, cross_spectra, track
+from .track import Step, block_frames, cross_spectra, track
 
 _ONSET_SECONDS = 0.02
 _RINGING_SECONDS = 0.1
@@ -37,7 +37,7 @@ class Timing:
 
 def timing(primary: Array, reference: Array, rate: int) -> Timing | None:
     """None if the two have nothing in common. With steps in the delay, the longest stretch between them is measured."""
-    block, found = round(BLOCK_SECONDS * rate), track(primary, reference, rate)
+    block, found = block_frames(rate), track(primary, reference, rate)
     edges = [0, *(step.frame for step in found.steps), len(primary)]
     longest = int(np.argmax(np.diff(edges)))
     stretch = slice(edges[longest], edges[longest + 1])

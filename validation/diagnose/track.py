@@ -11,7 +11,7 @@ from scipy.signal import correlate
 from ...core.engine import Array
 
 MAX_DELAY_SECONDS = 1.5
-BLOCK_SECONDS = 0.5
+_BLOCK_SECONDS = 0.5
 _BIN_SECONDS = 0.00025
 """The track may move by one bin in each block, which is 500 ppm."""
 _CHANCE = 3
@@ -53,6 +53,11 @@ class Track:
         return float(slope), float(start)
 
 
+def block_frames(rate: int) -> int:
+    """Even, as the inverse transform takes every length to be."""
+    return 2 * round(_BLOCK_SECONDS * rate / 2)
+
+
 def cross_spectra(primary: Array, reference: Array, block: int, centre: int, reach: int) -> list[Array]:
     """Whitened, for each block of the reference. Index n of one's inverse transform is the lag centre - reach + n."""
     margin = abs(centre) + reach + block
@@ -68,7 +73,7 @@ def cross_spectra(primary: Array, reference: Array, block: int, centre: int, rea
 
 
 def track(primary: Array, reference: Array, rate: int) -> Track:
-    block, width = round(BLOCK_SECONDS * rate), max(round(_BIN_SECONDS * rate), 1)
+    block, width = block_frames(rate), max(round(_BIN_SECONDS * rate), 1)
     reach = round(MAX_DELAY_SECONDS * rate / width) * width
     rows = np.array([irfft(spectrum)[: 2 * reach] for spectrum in cross_spectra(primary, reference, block, 0, reach)])
     # The deviation is taken near each lag, since the primary is louder at some times than at others.
