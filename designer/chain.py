@@ -13,7 +13,7 @@ from ..core.cache import digest, once_for_each
 from ..core.language.functions import constants_of
 from ..core.language.records import Constants, Sizes
 from ..core.signals import Call, Control, Part, Signal
-from .banks.choice import BankedDesign, design_filterbank, lengthened_lead
+from .banks.choice import BankedDesign, Wish, design_filterbank, estimates, lengthened_lead
 from .banks.fft import FftBank
 from .banks.grid import Grid, GridBand
 from .design import TICK, rule_in
@@ -33,6 +33,9 @@ from .wiring import Link, Wire, Wiring
 
 _TRIED = (0, -1, 1 << 20, 1)
 """The arguments that a control is exercised with, unless its stage knows better."""
+
+_STAGE_WORK = 100
+"""The instructions for each subband sample that any stage but `gains` is taken to cost, when the bank is chosen."""
 
 
 @dataclass(frozen=True)
@@ -185,7 +188,8 @@ class ChainDesign(BankedDesign):
                     row[each.name.replace("band_", "", 1)] = cell
             else:
                 summary[each.name] = value
-        return summary | bank
+        costs = {f"estimated_{name}_instructions": cost for name, cost in estimates(_wish(self.spec)).items()}
+        return summary | {"structure": bank["structure"]} | costs | bank
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A user's classes cannot be imported by name, so the plans travel as JSON."""
@@ -193,12 +197,15 @@ class ChainDesign(BankedDesign):
 
 
 def design(spec: ChainSpec) -> ChainDesign:
-    counted, delays = _input_delays(spec)
-    counted = tuple(delay + sum(_lookahead(spec, name) for name in spec.stages) for delay in counted)
-    bank = design_filterbank(
-        spec.bank, spec.sample_rate, Formats.of(spec.precision), input_delays=counted, outputs=spec.wiring().synthesised
-    )
-    return _around(spec, bank.model_copy(update={"input_delays": delays}), {})
+    bank = design_filterbank(_wish(spec))
+    return _around(spec, bank.model_copy(update={"input_delays": _input_delays(spec)[1]}), {})
+
+
+def _wish(spec: ChainSpec) -> Wish:
+    counted = tuple(delay + sum(_lookahead(spec, name) for name in spec.stages) for delay in _input_delays(spec)[0])
+    work = _STAGE_WORK * len(spec.stages.keys() - {"gains"})
+    formats, outputs = Formats.of(spec.precision), spec.wiring().synthesised
+    return Wish(spec.bank, spec.sample_rate, formats, counted, outputs, spec.target, work)
 
 
 def thaw(spec: ChainSpec, lock: Lock) -> ChainDesign | None:

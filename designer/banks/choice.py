@@ -2,7 +2,9 @@
 
 import json
 import math
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +13,12 @@ from ...core.errors import UserError
 from ..design import TICK, Design
 from ..formats import Formats
 from ..spec.bank import MAX_TAPS, BankSection
+from .cost import direct_cost, fft_cost
 from .direct import DirectBank, design_direct
-from .edges import split_edges
+from .edges import first_channels, plan, split_edges
 from .fft import LANES, FftBank, quantise
 from .low_delay import Pair, Shape, cheapest_pair, split
+from .prototypes import Channel
 
 AnyBank = DirectBank | FftBank
 """The type of a Design's field. Code that only reads a bank takes a `base.FilterBank`."""
@@ -39,32 +43,83 @@ class BankedDesign(Design):
         return {}
 
 
-def design_filterbank(
-    section: BankSection, rate: int, formats: Formats, *, input_delays: tuple[int, ...] = (0,), outputs: int = 1
-) -> AnyBank:
-    """The bank of a pipeline with one input for each of `input_delays`. The longest counts against a latency limit.
+class Wish(NamedTuple):
+    """What a pipeline asks of its bank."""
 
-    Wherever the bands allow an FFT, it costs less on every target, so the target never changes the bits.
-    """
-    size = section.fft_size(rate)
-    if size and section.max_latency_ms:
-        most_delay = int(section.max_latency_ms * rate / 1000 + 1e-9) - max(input_delays)
-        if pair := _cached_pair(size, most_delay, section.attenuation_db):
-            edges = split_edges(size, section.count, rate)
-            narrowest = min(np.diff(own).min() for own in edges)
-            taps = min(MAX_TAPS, 2 * LANES * math.ceil(_PERIODS_PER_PART * rate / narrowest / (2 * LANES)))
-            taps = max(taps, len(pair.analysis))
-            parts = [
-                split(pair, band, [edge / rate for edge in own], taps, section.attenuation_db) if len(own) > 2 else []
-                for band, own in enumerate(edges)
-            ]
-            return quantise(pair, edges, parts, rate, formats, input_delays=input_delays, outputs=outputs)
+    section: BankSection
+    rate: int
+    formats: Formats
+    input_delays: tuple[int, ...]
+    """One for each input. The longest counts against a latency limit."""
+    outputs: int
+    target: str
+    stage_work: float
+    """Roughly the instructions that the stages spend on a subband sample."""
+
+
+def design_filterbank(wish: Wish) -> AnyBank:
+    """Where either structure could serve, the one that costs less on the target. Any core gives its bits."""
+    section, fft = wish.section, _design_fft(wish)
+    if fft is None:
         if section.structure == "fft":
             raise UserError(
-                f"bank.max_latency_ms = {section.max_latency_ms:g}: too short for {size} equal bands at "
-                f"attenuation_db = {section.attenuation_db:g}; raise it, lower that, or use wider bands"
+                f"bank.max_latency_ms = {section.max_latency_ms:g}: too short for {section.fft_size(wish.rate)} equal "
+                f"bands at attenuation_db = {section.attenuation_db:g}; raise it, lower that, or use wider bands"
             )
-    return design_direct(section, rate, formats, input_delays=input_delays, outputs=outputs)
+        return _design_direct(wish)
+    with suppress(UserError):  # the direct structure may be out of reach
+        if _is_cheaper(wish, first_channels(section, wish.rate, max(wish.input_delays)), fft):
+            channels, _ = plan(section, wish.rate, max(wish.input_delays))
+            if _is_cheaper(wish, channels, fft):
+                return _design_direct(wish)
+    return fft
+
+
+def estimates(wish: Wish) -> dict[str, int]:
+    """The bank's instructions a sample in each structure, if the designer had the choice."""
+    with suppress(UserError):
+        if _may_choose(wish) and (fft := _design_fft(wish)):
+            channels = first_channels(wish.section, wish.rate, max(wish.input_delays))
+            return {name: round(cost) for name, cost in _costs(wish, channels, fft).items()}
+    return {}
+
+
+def _may_choose(wish: Wish) -> bool:
+    """The direct structure has no tuned kernels in the high profile."""
+    return wish.section.structure == "auto" and not wish.formats.high
+
+
+def _costs(wish: Wish, channels: list[Channel], fft: FftBank) -> dict[str, float]:
+    pairs = (len(wish.input_delays) + wish.outputs) / 2
+    return {"fft": pairs * fft_cost(fft, wish.target), "direct": pairs * direct_cost(channels, wish.target)}
+
+
+def _is_cheaper(wish: Wish, channels: list[Channel], fft: FftBank) -> bool:
+    costs = _costs(wish, channels, fft)
+    more_samples = sum(1 / each.decimation for each in channels) - len(fft.bands) / fft.decimation
+    return _may_choose(wish) and costs["direct"] + wish.stage_work * more_samples < costs["fft"]
+
+
+def _design_direct(wish: Wish) -> DirectBank:
+    return design_direct(wish.section, wish.rate, wish.formats, input_delays=wish.input_delays, outputs=wish.outputs)
+
+
+def _design_fft(wish: Wish) -> FftBank | None:
+    section, rate = wish.section, wish.rate
+    if not ((size := section.fft_size(rate)) and section.max_latency_ms):
+        return None
+    most_delay = int(section.max_latency_ms * rate / 1000 + 1e-9) - max(wish.input_delays)
+    if not (pair := _cached_pair(size, most_delay, section.attenuation_db)):
+        return None
+    edges = split_edges(size, section.count, rate)
+    narrowest = min(np.diff(own).min() for own in edges)
+    taps = min(MAX_TAPS, 2 * LANES * math.ceil(_PERIODS_PER_PART * rate / narrowest / (2 * LANES)))
+    taps = max(taps, len(pair.analysis))
+    parts = [
+        split(pair, band, [edge / rate for edge in own], taps, section.attenuation_db) if len(own) > 2 else []
+        for band, own in enumerate(edges)
+    ]
+    return quantise(pair, edges, parts, rate, wish.formats, input_delays=wish.input_delays, outputs=wish.outputs)
 
 
 def lengthened_lead(section: BankSection, rate: int, lead: int) -> int:

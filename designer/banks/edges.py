@@ -63,14 +63,7 @@ def split_edges(size: int, count: int, rate: int) -> list[list[float]]:
 
 def plan(section: BankSection, rate: int, extra_latency: int) -> tuple[list[Channel], list[Floats]]:
     """Each band's channel and prototype. `extra_latency` is what the pipeline adds to the bank's, in samples."""
-    if section.count > MAX_BANDS:
-        raise UserError(
-            f"bank.bands = {section.count}: more than {MAX_BANDS} need the FFT, with 32 or 64 equal bands and a "
-            "max_latency_ms that is long enough for them"
-        )
-    guard = float(np.interp(section.attenuation_db, list(_GUARD_BY_ATTENUATION), list(_GUARD_BY_ATTENUATION.values())))
-    edges = [edge / rate for edge in edges_hz(section, rate)]
-    lengths = _lengths(section, rate, extra_latency, max(MIN_TAPS, math.ceil(guard / _WIDEST_GUARD)))
+    edges, lengths, guard = _first_try(section, rate, extra_latency)
     tried = None
     for _ in range(_GUARD_ROUNDS):
         channels = _channels(edges, lengths, guard)
@@ -81,6 +74,22 @@ def plan(section: BankSection, rate: int, extra_latency: int) -> tuple[list[Chan
         f"bank.attenuation_db = {section.attenuation_db:g}: out of reach for these bands with {min(lengths)} taps; "
         "lower it, add taps, or make neighbouring bands more alike"
     )
+
+
+def first_channels(section: BankSection, rate: int, extra_latency: int) -> list[Channel]:
+    """Those that `plan` starts from, without its search. It can only lower their decimations."""
+    return _channels(*_first_try(section, rate, extra_latency))
+
+
+def _first_try(section: BankSection, rate: int, extra_latency: int) -> tuple[list[float], list[int], float]:
+    if section.count > MAX_BANDS:
+        raise UserError(
+            f"bank.bands = {section.count}: more than {MAX_BANDS} need the FFT, with 32 or 64 equal bands and a "
+            "max_latency_ms that is long enough for them"
+        )
+    guard = float(np.interp(section.attenuation_db, list(_GUARD_BY_ATTENUATION), list(_GUARD_BY_ATTENUATION.values())))
+    lengths = _lengths(section, rate, extra_latency, max(MIN_TAPS, math.ceil(guard / _WIDEST_GUARD)))
+    return [edge / rate for edge in edges_hz(section, rate)], lengths, guard
 
 
 def _lengths(section: BankSection, rate: int, extra_latency: int, least: int) -> list[int]:
