@@ -95,9 +95,9 @@ class Expressions(Folding):
 
     def code(self, node: ast.expr) -> Code:
         fact, value = self.facts[node], self.static(node)
-        if isinstance(fact.meaning, Named):
-            self.uses.constants[fact.meaning] = None
-            name = self.unit.constant_name(fact.meaning)
+        if named := fact.meaning if isinstance(fact.meaning, Named) else self.shared(node):
+            self.uses.constants[named] = None
+            name = self.unit.constant_name(named)
             return Code(name) if value is None else number(value)._replace(text=name)
         decided = isinstance(node, ast.Compare | ast.BoolOp) or fact.meaning is len
         if value is not None and (decided or self.from_counter(node)):

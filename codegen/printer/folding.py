@@ -7,7 +7,19 @@ from ...core.language import vocabulary
 from ...core.language.expressions import OPERATORS
 from ...core.language.facts import Checked, Named, Variable
 from ...core.language.integers import Width
-from ...core.language.records import Sizes, shape_of
+from ...core.language.records import Constants, Sizes, fields, shape_of
+
+
+def shared_columns(row: object, sizes: Sizes) -> dict[str, int]:
+    """The members that all of a design's rows of this type agree on. They are macros, and the tables leave them out.
+    A user's C may read a table, so only barkforge's own lose any."""
+    if not (isinstance(row, type) and issubclass(row, Constants) and row.__module__.startswith("barkforge")):
+        return {}
+    tables = (table for table in vars(sizes).values() if isinstance(table, tuple))
+    rows = [each for table in tables if table and type(table[0]) is row for each in table]
+    columns = {key: {getattr(each, key) for each in rows} for key in fields(row)}
+    shared = {key: int(values.pop()) for key, values in columns.items() if len(values) == 1}
+    return shared if len(shared) < len(columns) else {}
 
 
 class Folding:
@@ -29,6 +41,8 @@ class Folding:
         if not self.pure(node):
             return None
         match node:
+            case ast.Attribute():
+                return shared.value if (shared := self.shared(node)) else None
             case ast.BinOp(left, op, right):
                 a, b = self.static(left), self.static(right)
                 if isinstance(op, ast.Mult) and 0 in (a, b):
@@ -54,6 +68,14 @@ class Folding:
             case ast.Call(_, [argument]) if isinstance(fact.meaning, Width) or fact.meaning is vocabulary.unlikely:
                 return self.static(argument)
         return None
+
+    def shared(self, node: ast.expr) -> Named | None:
+        """The macro that stands for a row's member."""
+        if not (isinstance(node, ast.Attribute) and node.value in self.facts and self.pure(node)):
+            return None
+        row = self.facts[node.value].type
+        value = shared_columns(row, self.sizes).get(node.attr)
+        return Named(node.attr, value, row) if isinstance(row, type) and value is not None else None
 
     def truth(self, node: ast.expr) -> bool | None:
         return None if (value := self.static(node)) is None else bool(value)

@@ -9,6 +9,7 @@ from ...core.language.integers import Complex, Pair, Wide, Width
 from ...core.language.names import member_name
 from ...core.language.records import Audio, Field, Sizes, StageState, Subbands, Type, View, fields, innermost, shape_of
 from ...designer.spec.chain import snake_case
+from .folding import shared_columns
 from .text import INDENT, comment, commented
 
 _LIBRARY = {Complex: "complex", Pair: "complex32", Wide: "wide", Subbands: "subbands", Audio: "audio"}
@@ -40,7 +41,8 @@ class Types:
     def declare(self, record: Type, prefix: str, sizes: Sizes, name: str | None = None) -> None:
         if not isinstance(record, type) or record in _LIBRARY or record in self.names:
             return
-        members = {key: each for key, each in fields(record).items() if not each.member.simulator_only}
+        kept = (item for item in fields(record).items() if item[0] not in shared_columns(record, sizes))
+        members = {key: each for key, each in kept if not each.member.simulator_only}
         if not members:
             raise UserError(f"{record.__name__} has no members, and C has no empty struct")
         for each in members.values():

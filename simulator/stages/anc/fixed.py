@@ -98,7 +98,7 @@ def cancel(
     lines = state.reference_history[fill + Plan.slack - trimmed :]
     for member in range(Plan.group):
         k = member if Plan.group == BANDS else first
-        plan = Plan.plans[0 if Plan.alike else k]
+        plan = Plan.plans[k]
         x = lines[k * REFERENCES * line_length(plan) if Plan.alike else plan.history_start :]
         weight_start = k * REFERENCES * plan.taps if Plan.alike else plan.weight_start
         for r in range(REFERENCES):
@@ -116,7 +116,7 @@ def cancel(
             if Plan.gives_echo:
                 shift = 1 + primary_exponent(state.rounds[channel])
                 echo[channel].halves[k][n] = Complex((d.re - out.re) >> shift, (d.im - out.im) >> shift)
-            if unlikely(fill == Plan.plans[k].due):
+            if unlikely(fill == plan.due):
                 end_period(state, channel, k, x, d, u)
 
 
