@@ -14,6 +14,7 @@ SPECS = {
     "the preset": {"preset": "anc"},
     "segments and slack": {"preset": "aec", "microphones": 2, "references": 2, "anc": {"tail_ms": 200}},
     "unequal taps": {"preset": "anc", "references": 2, "anc": {"top_tail": 0.5, "low_band_hz": 1200}},
+    "many lengths": {"preset": "anc", "anc": {"tail_ms": 200, "top_tail": 0.1}},
     "four taps": {"preset": "anc", "bank": {"bands": 4}, "anc": {"tail_ms": 1, "low_band_hz": 0}},
 }
 
