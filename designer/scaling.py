@@ -5,13 +5,12 @@ and the references share one.
 """
 
 import math
-from itertools import pairwise
 
 import numpy as np
 
 from ..core.signals import Part, Signal
 from .banks.choice import AnyBank
-from .banks.fft import MAX_EXPONENT, FftBank
+from .banks.fft import MAX_EXPONENT, MAX_MICROPHONE_EXPONENT, FftBank
 from .formats import Formats, Frozen
 
 _PEAK_BITS = 13
@@ -22,9 +21,8 @@ _HOLD_SECONDS = 0.6
 class Scaling(Frozen):
     steps: int
     """The first so many in the bands get scaled subbands, and any others the true scale."""
-    groups: tuple[tuple[int, int], ...]
-    """The first channel and the end of each run of inputs that share an exponent."""
-    max_exponent: int = MAX_EXPONENT
+    groups: tuple[tuple[int, int, int], ...]
+    """Of each run of inputs that share an exponent: its first channel, its end, and the most that it may be."""
     peak_bits: int = _PEAK_BITS
     """Of any input sample once shifted. That leaves room for a band's gain, and for an error above the input."""
     fall_bits: int
@@ -37,9 +35,11 @@ class Scaling(Frozen):
         """The high profile has no need of it, and narrower words stand for a fixed format."""
         if not steps or not isinstance(bank, FftBank) or formats.high or formats.subband_dropped_bits:
             return None
+        groups = [(channel, channel + 1, MAX_MICROPHONE_EXPONENT) for channel in range(microphones)]
+        groups += [(microphones, bank.inputs, MAX_EXPONENT)] * (bank.inputs > microphones)
         return cls(
             steps=steps,
-            groups=tuple(pairwise(sorted({*range(microphones + 1), bank.inputs}))),
+            groups=tuple(groups),
             fall_bits=next(bits for bits in range(1, MAX_EXPONENT + 1) if _falls_in_time(bank, bits)),
             hold_frames=math.ceil(_HOLD_SECONDS * bank.sample_rate / bank.decimation),
         )
@@ -50,14 +50,14 @@ class Scaling(Frozen):
             return Signal(name, "analysis", "uint16_t", parts, bound=(0, most))
 
         return (
-            signal("wanted_exponents", "wanted", self.max_exponent),
-            signal("input_exponents", "exponent", self.max_exponent),
+            signal("wanted_exponents", "wanted", MAX_EXPONENT),
+            signal("input_exponents", "exponent", MAX_EXPONENT),
             signal("quiet_frames", "quiet", self.hold_frames - 1),
         )
 
     def synthesis_signals(self, outputs: int) -> tuple[Signal, ...]:
         parts = [Part("state->synthesis.exponents[i]", outputs)]
-        return (Signal("row_exponents", "synthesis", "uint16_t", parts, bound=(0, self.max_exponent)),)
+        return (Signal("row_exponents", "synthesis", "uint16_t", parts, bound=(0, MAX_MICROPHONE_EXPONENT)),)
 
 
 def _falls_in_time(bank: FftBank, bits: int) -> bool:

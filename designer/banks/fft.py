@@ -29,6 +29,8 @@ LANES = 8
 """A window's kernel may work on this many columns at once."""
 MAX_EXPONENT = 4
 """Of subbands in block floating point. Their rounding then lies 12 dB under that of the input itself."""
+MAX_MICROPHONE_EXPONENT = 3
+"""Here the output's own rounding is the larger, and a canceller's error needs room above the input."""
 _WORD_LIMIT = 0.999 * 2**31
 """Of a complex magnitude in the FFT. The rest covers twiddles that were rounded up, and truncated products."""
 

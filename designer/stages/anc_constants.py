@@ -21,7 +21,7 @@ WHITENING_Q15 = in_q(0.75, 15)
 WHITENED_Q4 = 11
 """What whitening takes off a tone's energy. It is understated, or a note's onset would overshoot."""
 MIN_FRACTION_BITS = 18
-MIN_SCALED_FRACTION_BITS = 21
+MIN_SCALED_FRACTION_BITS = 20
 """The filter's sum must keep a fraction bit at any exponents of the subbands."""
 FIRST_FRACTION_BITS = 22
 """Only large weights get fewer, and none with the paper's rule."""

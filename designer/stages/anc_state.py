@@ -3,7 +3,7 @@
 from ...core.language.integers import BANDS, Complex, Pair, Power, Sample, Sum, i16, i32, i64, u16, u32
 from ...core.language.records import Array, Constants, Record, Sizes, StageState, array, member
 from ...core.language.vocabulary import OCTAVE
-from ..banks.fft import MAX_EXPONENT
+from ..banks.fft import MAX_EXPONENT, MAX_MICROPHONE_EXPONENT
 from . import anc_constants as c
 
 
@@ -169,9 +169,9 @@ class Round(Record):
     slip_precision_q8: i32
     kept: bool
     """The checkpoints hold the path from before the last change."""
-    exponent: u16 = member(bound=(0, MAX_EXPONENT), whole=True)
+    exponent: u16 = member(bound=(0, MAX_MICROPHONE_EXPONENT), whole=True)
     """Of the microphone's subbands."""
-    gap: i16 = member(bound=(-MAX_EXPONENT, MAX_EXPONENT), whole=True)
+    gap: i16 = member(bound=(-MAX_MICROPHONE_EXPONENT, MAX_EXPONENT), whole=True)
     """The references' exponent less that, which the weights have as further fraction bits."""
 
 

@@ -20,18 +20,20 @@ class Analysis(fft_fixed.Analysis):
     def __init__(self, bank: FftBank, formats: Formats, state: State, scaling: Scaling) -> None:
         super().__init__(bank, formats, state)
         self.groups = scaling.groups
-        self.rule = scaling.fall_bits, scaling.peak_bits, scaling.max_exponent, scaling.hold_frames
-        state["input_exponents"][:] = state["wanted_exponents"][:] = scaling.max_exponent
+        self.rule = scaling.fall_bits, scaling.peak_bits, scaling.hold_frames
+        state["input_exponents"][:] = state["wanted_exponents"][:] = [most for _, _, most in scaling.groups]
 
     def __call__(self, samples: Array) -> Subbands:
         return super().__call__(samples)._replace(exponents=self.exponents)
 
     def _analyse(self, lines: Array, block: Subbands) -> int:
         self.exponents = np.empty((self.inputs, block.start[1]), np.int64)
-        for group, (first, end) in enumerate(self.groups):
+        for group, (first, end, most) in enumerate(self.groups):
             own = tuple(self.state[name][group:] for name in _LEVEL)
             newest = block.first[0] + self.history
-            follow_peaks(lines[first:end], newest, self.decimation[0], own, self.rule, self.exponents[first:end])
+            follow_peaks(
+                lines[first:end], newest, self.decimation[0], own, (*self.rule, most), self.exponents[first:end]
+            )
         return super()._analyse(lines, block)
 
     def _transform(self, sums: Array, parts: Array, values: Array, exponents: Array | None = None) -> int:
@@ -44,7 +46,7 @@ class Synthesis(fft_fixed.Synthesis):
     def __init__(self, bank: FftBank, formats: Formats, state: State, scaling: Scaling) -> None:
         super().__init__(bank, formats, state)
         self.exponents, self.bound = state["row_exponents"], formats.sample_bound
-        self.exponents[:] = scaling.max_exponent
+        self.exponents[:] = scaling.groups[0][2]
 
     def _window(self, block: Subbands, rows: Array, sums: Array) -> None:
         assert block.exponents is not None
@@ -67,7 +69,7 @@ def at_true_scale(values: Array, exponents: Array, bands: int) -> None:
 
 def adopt(state: State, scaling: Scaling) -> None:
     """Takes the exponents out of a float engine's copy of the bank's state."""
-    sizes = [end - first for first, end in scaling.groups]
+    sizes = [end - first for first, end, _ in scaling.groups]
     state["subbands"].reshape(sum(sizes), -1)[:] /= 2.0 ** np.repeat(state["input_exponents"], sizes)[:, np.newaxis]
     for name in ("rows", "synthesis_input"):
         state[name].reshape(len(state["row_exponents"]), -1)[:] /= 2.0 ** state["row_exponents"][:, np.newaxis]
@@ -80,7 +82,7 @@ def follow_peaks(
     lines: Array, newest: int, step: int, level: tuple[Array, ...], rule: tuple[int, ...], found: Array
 ) -> None:
     """The wanted exponent falls as far as a frame's new samples need, or rises by one after a quiet spell."""
-    fall_bits, peak_bits, max_exponent, hold_frames = rule
+    fall_bits, peak_bits, hold_frames, most = rule
     wanted, exponent, quiet = level
     for index in range(found.shape[1]):
         sizes = 0
@@ -95,5 +97,5 @@ def follow_peaks(
         elif quiet[0] + 1 < hold_frames:
             quiet[0] += 1
         else:
-            quiet[0], wanted[0] = 0, min(wanted[0] + 1, max_exponent)
+            quiet[0], wanted[0] = 0, min(wanted[0] + 1, most)
         found[:, index] = exponent[0] = max(wanted[0], exponent[0] - fall_bits)

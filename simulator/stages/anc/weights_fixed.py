@@ -19,11 +19,11 @@ def rescaled(weight: i32, change: i32) -> i32:
 
 
 @out_of_line
-def rescale(band: Filter, weights: Array[Pair], taps: i32, most_bits: i32) -> None:
+def rescale(band: Filter, weights: Array[Pair], taps: i32, most_bits: i32, gap: i32) -> None:
     """Brings the weights within half of their range."""
     room = 30 - bit_length(peak_bits(weights, taps))
-    # The filter uses the top half of a weight, of which the largest keeps nine bits or so.
-    least_bits = clamp(band.fraction_bits + room - 5, fewest_bits(), c.FIRST_FRACTION_BITS)
+    # The filter uses the top half of a weight, of which the largest keeps nine bits or so. A faint reference needs large steps.
+    least_bits = clamp(band.fraction_bits + room - 5, fewest_bits(), c.FIRST_FRACTION_BITS - clamp(gap >> 1, 0, 2))
     wanted = min(clamp(most_bits, least_bits, c.MAX_FRACTION_BITS + 1) - band.fraction_bits, room)
     change = 1 if wanted > 1 else min(wanted, 0)
     # Weights that outgrow the fewest fraction bits are halved instead.
@@ -53,7 +53,7 @@ def make_room(
     # Small steps use up the room slowly, so the weights need no look in most periods.
     used = (1 << c.ROOM_BITS) >> clamp(safe_bits - band.fraction_bits, 0, c.ROOM_BITS)
     if Plan.paper_rule or used > band.room or most_bits < band.fraction_bits:
-        rescale(band, weights, REFERENCES * plan.taps, most_bits)
+        rescale(band, weights, REFERENCES * plan.taps, most_bits, exponent_gap(whole))
         used = (1 << c.ROOM_BITS) >> clamp(safe_bits - band.fraction_bits, 0, c.ROOM_BITS)
     band.room = max(band.room - used, 0)
     return regulariser_log2 + gap_log2
