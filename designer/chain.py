@@ -14,9 +14,8 @@ from ..core.language.functions import constants_of
 from ..core.language.records import Constants, Sizes
 from ..core.signals import Call, Control, Part, Signal
 from .banks.choice import BankedDesign, Wish, design_filterbank, estimates, lengthened_lead
-from .banks.fft import FftBank
 from .banks.grid import Grid, GridBand
-from .design import TICK, rule_in
+from .design import rule_in
 from .formats import Formats
 from .lock import Lock
 from .pipelines import CHAIN
@@ -73,14 +72,21 @@ class ChainDesign(BankedDesign):
         channels = link.channels // link.instances
         linked, wait = frozenset(link.linked), self.bank.input_delays[0]
         lookahead = _lookahead(self.spec, link.name)
-        scaled = any(step.link is link for step in self.wiring.steps["bands"][: self.scaled_steps])
-        return Grid(rate, tuple(bands), self.formats, channels, self.spec.references, linked, wait, lookahead, scaled)
-
-    @property
-    def run_frames(self) -> int:
-        """Half a tick saves the canceller 850 bytes for under 1% more work. Other stages pay more for each run, and a
-        user's may count on a whole tick."""
-        return TICK // 2 if isinstance(self.bank, FftBank) and list(self.spec.stages) == ["anc"] else TICK
+        scaled = {step.link for step in self.wiring.steps["bands"][: self.scaled_steps]}
+        shared = {wire for other in scaled - {link} for wire in other.wires.values()}
+        sides = frozenset(name for name, wire in link.wires.items() if wire in shared)
+        return Grid(
+            rate,
+            tuple(bands),
+            self.formats,
+            channels,
+            self.spec.references,
+            linked,
+            wait,
+            lookahead,
+            link in scaled,
+            sides,
+        )
 
     @property
     def scaled_steps(self) -> int:
@@ -255,8 +261,12 @@ def _lookahead(spec: ChainSpec, name: str) -> int:
 
 def _scaled_steps(spec: ChainSpec) -> int:
     """Those in the bands before the first that needs the true scale, unless they are only a fade's."""
-    links = (step.link for step in spec.wiring().steps["bands"])
-    first = list(takewhile(lambda link: link.covers or link.stage.takes_scaled(getattr(spec, link.name)), links))
+    wiring = spec.wiring()
+    able = {link for link in wiring.links if link.covers or link.stage.takes_scaled(getattr(spec, link.name))}
+    # A side signal has one scale for all its takers.
+    true = {wire for link in wiring.links if link not in able for wire in link.wires.values()}
+    able -= {link for link in able for wire in link.wires.values() if wire in true and wire.giver is not link}
+    first = list(takewhile(able.__contains__, (step.link for step in wiring.steps["bands"])))
     return 0 if all(link.covers for link in first) else len(first)
 
 

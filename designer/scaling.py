@@ -10,9 +10,10 @@ import numpy as np
 
 from ..core.signals import Part, Signal
 from .banks.choice import AnyBank
-from .banks.fft import MAX_EXPONENT, MAX_MICROPHONE_EXPONENT, FftBank
+from .banks.fft import MAX_MICROPHONE_EXPONENT, FftBank
 from .formats import Formats, Frozen
 
+MAX_EXPONENT = 5
 _PEAK_BITS = 13
 _HOLD_SECONDS = 0.6
 """Longer than any window or tail, so that all they hold has room for a rise."""
@@ -36,11 +37,11 @@ class Scaling(Frozen):
         if not steps or not isinstance(bank, FftBank) or formats.high or formats.subband_dropped_bits:
             return None
         groups = [(channel, channel + 1, MAX_MICROPHONE_EXPONENT) for channel in range(microphones)]
-        groups += [(microphones, bank.inputs, MAX_EXPONENT)] * (bank.inputs > microphones)
+        groups += [(microphones, bank.inputs, most_reference_exponent(formats))] * (bank.inputs > microphones)
         return cls(
             steps=steps,
             groups=tuple(groups),
-            fall_bits=next(bits for bits in range(1, MAX_EXPONENT + 1) if _falls_in_time(bank, bits)),
+            fall_bits=next(bits for bits in range(1, MAX_EXPONENT + 1) if _falls_in_time(bank, groups[-1][2], bits)),
             hold_frames=math.ceil(_HOLD_SECONDS * bank.sample_rate / bank.decimation),
         )
 
@@ -60,13 +61,18 @@ class Scaling(Frozen):
         return (Signal("row_exponents", "synthesis", "uint16_t", parts, bound=(0, MAX_MICROPHONE_EXPONENT)),)
 
 
-def _falls_in_time(bank: FftBank, bits: int) -> bool:
+def most_reference_exponent(formats: Formats) -> int:
+    """The subbands' rounding then lies about 12 dB under that of the input itself."""
+    return MAX_EXPONENT - (formats.headroom_bits == 0)
+
+
+def _falls_in_time(bank: FftBank, most: int, bits: int) -> bool:
     """Whether any subband and any row has room for any input that sets in while the exponent is still falling."""
     filters, window = [bank.quantised(index) for index in range(len(bank.bands))], np.abs(bank.analysis.taps[::-1])
-    for frames in range(1, math.ceil(MAX_EXPONENT / bits)):
+    for frames in range(1, math.ceil(most / bits)):
         # Of each sample once shifted, newest first, where full scale is 1.
         sizes = np.full(bank.history + 1, 2.0 ** (_PEAK_BITS - 15 - frames * bits))
-        sizes[: frames * bank.decimation] = 2.0 ** (MAX_EXPONENT - frames * bits)
+        sizes[: frames * bank.decimation] = 2.0 ** (most - frames * bits)
         subband = max(np.abs(part) @ sizes[: len(taps)] for taps in filters for part in (taps.real, taps.imag))
         column = (window * sizes[: len(window)]).reshape(-1, 2 * bank.size).sum(axis=0).max() * 2**15
         if subband > 0.99 or column * math.sqrt(2) > bank.analysis.bound:

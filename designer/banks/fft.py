@@ -27,10 +27,8 @@ from .prototypes import Floats
 
 LANES = 8
 """A window's kernel may work on this many columns at once."""
-MAX_EXPONENT = 4
-"""Of subbands in block floating point. Their rounding then lies 12 dB under that of the input itself."""
 MAX_MICROPHONE_EXPONENT = 3
-"""Here the output's own rounding is the larger, and a canceller's error needs room above the input."""
+"""In block floating point. The output's own rounding is then the larger, and an error needs room above the input."""
 _WORD_LIMIT = 0.999 * 2**31
 """Of a complex magnitude in the FFT. The rest covers twiddles that were rounded up, and truncated products."""
 
@@ -349,7 +347,7 @@ def _quantise_analysis(pair: Pair, formats: Formats) -> tuple[Window, int]:
 def _quantise_synthesis(pair: Pair, exact: Floats, formats: Formats) -> Window:
     for scale, taps in _scales(exact, formats):
         bounds = np.abs(taps).reshape(-1, pair.shape.decimation).sum(axis=0) * formats.full_scale
-        if int(bounds.max()) + (1 << scale + MAX_EXPONENT) <= range_of(formats.sum_ctype)[1]:
+        if int(bounds.max()) + (1 << scale + MAX_MICROPHONE_EXPONENT) <= range_of(formats.sum_ctype)[1]:
             return _window(pair.synthesis, taps, scale, bounds)
     raise AssertionError
 

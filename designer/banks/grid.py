@@ -35,6 +35,8 @@ class Grid:
     """The samples of latency that the bank has left to the stage."""
     scaled: bool = False
     """Whether its subbands have exponents."""
+    scaled_sides: frozenset[str] = frozenset()
+    """Its side signals whose other end's subbands have them."""
 
     @property
     def scale_bits(self) -> int:

@@ -3,7 +3,8 @@
 from ...core.language.integers import BANDS, Complex, Pair, Power, Sample, Sum, i16, i32, i64, u16, u32
 from ...core.language.records import Array, Constants, Record, Sizes, StageState, array, member
 from ...core.language.vocabulary import OCTAVE
-from ..banks.fft import MAX_EXPONENT, MAX_MICROPHONE_EXPONENT
+from ..banks.fft import MAX_MICROPHONE_EXPONENT
+from ..scaling import MAX_EXPONENT
 from . import anc_constants as c
 
 
@@ -52,6 +53,9 @@ class Plan(Constants):
     change_q16: int
     other_path_q16: int
     gives_echo: bool
+    first_reference_exponent: int
+    scaled_echo: int
+    """Its taker wants it at the exponent of the subbands."""
     aligned: bool
     """`align` comes before it. The rest is for that."""
     decimation: int

@@ -267,5 +267,6 @@ STAGE = Stage(
     reference="suppress.reference",
     telemetry=("voice_activity_q15",),
     gives=("voice",),
+    takes_scaled=lambda keys: True,
     optional=("echo", "references", "voice"),
 )

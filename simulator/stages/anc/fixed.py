@@ -10,7 +10,7 @@ from ....core.language.functions import out_of_line, tunable
 from ....core.language.integers import BANDS, CHANNELS, FILTER_SHIFT, REFERENCES, SCALED, Complex, Pair, i32
 from ....core.language.records import Array, Audio, Subbands
 from ....core.language.vocabulary import OCTAVE, clamp, clear, divide, unlikely
-from ....designer.banks.fft import MAX_EXPONENT, MAX_MICROPHONE_EXPONENT
+from ....designer.banks.fft import MAX_MICROPHONE_EXPONENT
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import Plan, State, in_fours
 from ....designer.stages.ports import Echo, Move, Timing
@@ -114,7 +114,7 @@ def cancel(
             out = take_out(state, channel, k, d, u)
             channels[channel].samples[k][n] = out
             if Plan.gives_echo:
-                shift = 1 + primary_exponent(state.rounds[channel])
+                shift = 1 if Plan.scaled_echo else 1 + primary_exponent(state.rounds[channel])
                 echo[channel].halves[k][n] = Complex((d.re - out.re) >> shift, (d.im - out.im) >> shift)
             if unlikely(fill == plan.due):
                 end_period(state, channel, k, x, d, u)
@@ -152,9 +152,9 @@ def init(state: State) -> None:
     state.step_q8 = c.UNITY_STEP_Q8
     state.reference_delay = Plan.max_reference_delay
     for channel in range(CHANNELS if SCALED else 0):
-        state.reference_exponent = MAX_EXPONENT
+        state.reference_exponent = Plan.first_reference_exponent
         state.rounds[channel].exponent = MAX_MICROPHONE_EXPONENT
-        state.rounds[channel].gap = MAX_EXPONENT - MAX_MICROPHONE_EXPONENT
+        state.rounds[channel].gap = Plan.first_reference_exponent - MAX_MICROPHONE_EXPONENT
     for k in range(BANDS):
         state.fill[k] = first_fill(k)
     for index in range(CHANNELS * BANDS):

@@ -8,7 +8,7 @@ from ....core.language.functions import out_of_line
 from ....core.language.integers import BANDS, CHANNELS, REFERENCES, SCALED, Complex, Power, i32, i64
 from ....core.language.records import Array, Subbands
 from ....core.language.vocabulary import unlikely
-from ....designer.banks.fft import MAX_EXPONENT
+from ....designer.scaling import MAX_EXPONENT
 from ....designer.stages.anc_state import Filter, Plan, Round, State
 from ..kernels import shift_samples
 

@@ -22,7 +22,8 @@ def rescaled(weight: i32, change: i32) -> i32:
 def rescale(band: Filter, weights: Array[Pair], taps: i32, most_bits: i32, gap: i32) -> None:
     """Brings the weights within half of their range."""
     room = 30 - bit_length(peak_bits(weights, taps))
-    # The filter uses the top half of a weight, of which the largest keeps nine bits or so. A faint reference needs large steps.
+    # The filter uses the top half of a weight, of which the largest keeps nine bits or so.
+    # Fewer leave room for the large steps that a faint reference needs.
     least_bits = clamp(band.fraction_bits + room - 5, fewest_bits(), c.FIRST_FRACTION_BITS - clamp(gap >> 1, 0, 2))
     wanted = min(clamp(most_bits, least_bits, c.MAX_FRACTION_BITS + 1) - band.fraction_bits, room)
     change = 1 if wanted > 1 else min(wanted, 0)

@@ -11,6 +11,7 @@ from ....core.language.integers import (
     REFERENCES,
     SAMPLE_MAX,
     SAMPLE_MIN,
+    SCALED,
     Complex,
     Sample,
     Sum,
@@ -35,7 +36,7 @@ from .control_fixed import control_update
 from .network_fixed import catch_up
 
 RUMBLE_BITS = 12
-"""Fraction bits of the high-pass's output, on the scale of 16-bit audio."""
+"""Fraction bits of the high-pass's state, on the scale of 16-bit audio."""
 
 
 @kernel("levels")
@@ -50,9 +51,13 @@ def plus_twice(z: Complex, half: Complex) -> Complex:
     return Complex(re, clamp(z.im + 2 * half.im, SAMPLE_MIN, SAMPLE_MAX))
 
 
-def magnitude(z: Complex) -> i32:
-    """As a level, and within 7%: the larger part and three eighths of the smaller."""
-    return (eight_magnitudes(z) >> FINE_BITS) << (c.LEVEL_BITS - 3)
+def exponent_of(block: Subbands, n: i32) -> i32:
+    return block.exponents[n] if SCALED else 0
+
+
+def magnitude(z: Complex, exponent: i32) -> i32:
+    """As a level at the true scale, and within 7%: the larger part and three eighths of the smaller."""
+    return (eight_magnitudes(z) >> FINE_BITS) << (c.LEVEL_BITS - 3) >> exponent
 
 
 def follow(level: i32, value: i32, rate_q7: i32) -> i32:
@@ -60,14 +65,16 @@ def follow(level: i32, value: i32, rate_q7: i32) -> i32:
 
 
 @out_of_line
-def without_rumble(state: State, past: Array[i32], value: Sample) -> Sample:
-    curvature = i64(value - 2 * past[0] + past[1]) << (RUMBLE_BITS - FINE_BITS)
+def without_rumble(state: State, past: Array[i32], sample: Sample, exponent: i32) -> Sample:
+    shift = RUMBLE_BITS - FINE_BITS - exponent
+    value = sample << shift
+    curvature = i64(value - 2 * past[0] + past[1])
     total = curvature * Plan.highpass_q24[0] + i64(past[2]) * Plan.highpass_q24[1] + i64(past[3]) * Plan.highpass_q24[2]
     past[1] = past[0]
     past[0] = value
     past[3] = past[2]
     past[2] = round_shift(total, c.HIGHPASS_BITS)
-    return saturate_subband(round_subband(past[2], RUMBLE_BITS - FINE_BITS), state)
+    return saturate_subband(round_subband(past[2], shift), state)
 
 
 def wanted_gain(level: i32, masker: i32, target_q15: i32) -> i32:
@@ -83,7 +90,7 @@ def suppress_noise(state: State, block: Subbands) -> None:
         level, gain = band.level, band.gain_q15
         for n in range(block.count[k]):
             u = samples[n]
-            level = follow(level, magnitude(u), rate_q7)
+            level = follow(level, magnitude(u, exponent_of(block, n)), rate_q7)
             gain = follow(gain, wanted_gain(level, band.masker, band.target_q15), rate_q7)
             applied = max(gain, Plan.noise_gain_q15)
             samples[n] = Complex(round_subband(Sum(u.re) * applied, 15), round_subband(Sum(u.im) * applied, 15))
@@ -98,22 +105,23 @@ def filled(state: State, value: Sample, gain_q15: i32, noise_q15: i32) -> Sample
 def suppress_echo(state: State, k: i32, block: Subbands, echo: Echo) -> None:
     band, far, plan, samples = state.bands[k], state.far_bands[k], Plan.plans[k], block.samples[k]
     for n in range(block.count[k]):
-        u = samples[n]
-        band.level = follow(band.level, magnitude(u), plan.rate_q7)
+        u, exponent = samples[n], exponent_of(block, n)
+        band.level = follow(band.level, magnitude(u, exponent), plan.rate_q7)
         masker = band.masker
         if Plan.takes_echo:
             half = echo.halves[k][n]
-            microphone = magnitude(plus_twice(u, half))
+            microphone = magnitude(plus_twice(u, half), exponent)
             far.microphone_level = follow(far.microphone_level, microphone, plan.rate_q7)
-            far.estimate_level = max(2 * magnitude(half), follow(far.estimate_level, 0, plan.echo_fall_q7))
+            far.estimate_level = max(2 * magnitude(half, exponent), follow(far.estimate_level, 0, plan.echo_fall_q7))
             masker += ((far.estimate_level >> c.LEVEL_BITS) * far.leak_q11) >> (c.LEAK_BITS - c.LEVEL_BITS)
         else:
             far.microphone_level = band.level
         band.gain_q15 = follow(band.gain_q15, wanted_gain(band.level, masker, band.target_q15), plan.rate_q7)
         applied = max(band.gain_q15, state.floor_q15)
         far.seed = wrap_u32(i64(far.seed) * 1664525 + 1013904223)
-        re = filled(state, u.re, applied, (i32(far.seed >> 20) - 2048) * far.comfort_q4)
-        im = filled(state, u.im, applied, (i32((far.seed >> 8) & 4095) - 2048) * far.comfort_q4)
+        comfort_q4 = far.comfort_q4 << exponent
+        re = filled(state, u.re, applied, (i32(far.seed >> 20) - 2048) * comfort_q4)
+        im = filled(state, u.im, applied, (i32((far.seed >> 8) & 4095) - 2048) * comfort_q4)
         samples[n] = Complex(re, im)
 
 
@@ -124,7 +132,7 @@ def hear_references(state: State, references: Array[Subbands]) -> None:
         for n in range(references[0].count[k]):
             loudest = 0
             for r in range(REFERENCES):
-                loudest = max(loudest, magnitude(references[r].samples[k][n]))
+                loudest = max(loudest, magnitude(references[r].samples[k][n], exponent_of(references[0], n)))
             level = follow(level, loudest, Plan.plans[k].rate_q7)
         state.far_bands[k].reference_level = level
 
@@ -139,8 +147,8 @@ def init(state: State) -> None:
 def run(state: State, block: Subbands, references: Array[Subbands], echo: Echo, voice: Voice) -> None:
     if Plan.has_highpass:
         for n in range(block.count[0]):
-            re = without_rumble(state, state.rumble, block.samples[0][n].re)
-            im = without_rumble(state, state.rumble[4:], block.samples[0][n].im)
+            re = without_rumble(state, state.rumble, block.samples[0][n].re, exponent_of(block, n))
+            im = without_rumble(state, state.rumble[4:], block.samples[0][n].im, exponent_of(block, n))
             block.samples[0][n] = Complex(re, im)
     if REFERENCES:
         hear_references(state, references)

@@ -22,10 +22,10 @@ def follow(level: float, value: float, rate_q7: int) -> float:
 
 def without_rumble(past: Any, value: float) -> float:
     scale = 1 << (RUMBLE_BITS - FINE_BITS)
-    total = (value - 2 * past[0] + past[1]) * scale * Plan.highpass_q24[0]
+    total = (value * scale - 2 * past[0] + past[1]) * Plan.highpass_q24[0]
     total += past[2] * Plan.highpass_q24[1] + past[3] * Plan.highpass_q24[2]
     past[1] = past[0]
-    past[0] = value
+    past[0] = value * scale
     past[3] = past[2]
     past[2] = total / (1 << c.HIGHPASS_BITS)
     return float(past[2] / scale)
