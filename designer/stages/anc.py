@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from ...core.errors import UserError
@@ -30,14 +31,16 @@ _TAPER_HZ = 4000
 _FLAT_TAIL_MS = 90
 _MAX_SEGMENTS = 6
 """A room's response decays, so a longer tail is cut into segments, each with half the step of the one before."""
+_MAX_TAPERS = {2: 3, 3: 2}
+"""By the number of segments: the most bits by which the step falls from one to the next, while confidence is low."""
 _EVIDENCE = 0.56
 """A Kalman filter would gain 1 from a white reference. An oversampled band of real sound repeats itself."""
-_FORGET_OCTAVES_PER_SECOND = 0.14
+_FORGET_OCTAVES_PER_SECOND = 0.17
 _ROUND_SECONDS = 0.024
 _MAX_ROUND_SECONDS = 0.048
 _MIN_PERIOD = 12
 """Fewer samples say little about a coherence, and make the control updates costly."""
-_CHANGE, _OTHER_PATH = 4.0, 0.6
+_CHANGE, _OTHER_PATH = 3.8, 0.35
 """Coherences that mean a change of path, and an echo during a hold, times the period: chance falls as that grows."""
 _PAPER_UPDATE_SECONDS = 0.016
 _SLACK_SECONDS = 0.016
@@ -101,6 +104,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
         most_taps=max(plan.taps for plan in plans),
         checkpoint_count=grid.references * sum(plan.taps for plan in plans[:kept]),
         segments=segments,
+        max_taper=_MAX_TAPERS.get(segments, 1),
         low_band_count=low_bands,
         max_reference_delay=round(keys.reference_delay_ms * grid.sample_rate / 1000),
         step_log2=in_log2(keys.step * (_PAPER_STEP if paper else 1)),
@@ -144,6 +148,9 @@ def _plans(keys: Keys, grid: Grid, segments: int, low_bands: int, round_ticks: i
             weight_start=weight_start,
             history_start=history_start,
             evidence_q12=round(4096 * math.log2(math.e) * min(period / stepped, 2) * _EVIDENCE),
+            breadth_q8=in_q(
+                c.WHITE_BREADTH / max(1 - np.sinc((band.high_hz - band.low_hz) / band.rate_hz) ** 2, 1 / 32), 8
+            ),
             period_log2=in_log2(period),
             taps_log2=in_log2(stepped),
             turn_q16=in_q(band.centre_hz / grid.sample_rate, 16),

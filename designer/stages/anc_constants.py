@@ -5,7 +5,7 @@ A name that ends in LOG2 is a base-2 logarithm with 16 fraction bits. One that e
 """
 
 from ...core.language.vocabulary import OCTAVE
-from .units import in_log2, in_q
+from .units import in_q
 
 UNITY_STEP_Q8 = 256
 MAX_STEP_Q8 = 16 * UNITY_STEP_Q8
@@ -16,7 +16,7 @@ VARIANCE_SHIFT = 2
 WHITE_Q4 = 16
 """The share of the reference's energy that is left in a band without whitening."""
 COLOUR_PERIODS = 2
-WHITENING_Q15 = in_q(0.75, 15)
+WHITENING_Q15 = in_q(0.69, 15)
 """Below 1, since a full predictor would mostly raise the empty guard band."""
 WHITENED_Q4 = 11
 """What whitening takes off a tone's energy. It is understated, or a note's onset would overshoot."""
@@ -42,31 +42,55 @@ LEVEL_SHIFT = 7
 PEAK_SHIFT = 10
 ABSENT_BITS = 10
 """A reference this far below its peak teaches nothing."""
-GAIN_SPREAD_LOG2 = 2 * OCTAVE
+GAIN_SPREAD_LOG2 = OCTAVE // 4
 """A band that only the talker fills must not expect much more gain than all bands together."""
 MAX_GAIN_LOG2 = 13 * OCTAVE
 UNPROVEN_GAIN_LOG2 = 9 * OCTAVE
+GAIN_FALL_LOG2 = OCTAVE // 2
+DISCOUNT_Q2 = 5
+"""What unproven weights lose in confidence for each octave that the expected gain suddenly falls beyond that."""
 
 # The confidence: the expected path gain over the expected misadjustment.
-MIN_CONFIDENCE_LOG2 = in_log2(1.5)
+MIN_CONFIDENCE_LOG2 = 0
 MAX_CONFIDENCE_LOG2 = 20 * OCTAVE
-STEP_BIAS_LOG2 = -3 * OCTAVE // 4
+STEP_BIAS_LOG2 = -OCTAVE // 4
 """The steps are larger than a period's mean error would give, since they grow in its quiet moments."""
 REDUNDANT_BITS = 4
 """An error this far below the expected one is less evidence the smaller it is."""
-SURE_LOG2 = 5 * OCTAVE
-SURE_Q4 = 4
-"""Past that confidence, what is left lies where the reference is weak, and evidence counts this much."""
+SURE_LOG2 = 13 * OCTAVE // 2
+SURE_Q4 = 5
+"""Past that confidence, what is left lies where the reference is weak, and evidence counts this much. Without an
+echo nothing is left, so it counts fully until the weights have cancelled something."""
+LEARNT_LOG2 = 5 * OCTAVE
+"""From which the weights show where the echo starts, and are worth keeping through a mute."""
 OVERSURE_LOG2 = 13 * OCTAVE // 2
 UNREST_SHIFT = 6
 """While the lowest band does better than its checkpoint, there is still much to learn, as with every new note. Past
 OVERSURE, the bands then forget that lead too, over 2^UNREST_SHIFT control updates."""
+DEEP_BITS = 10
+"""But not in a round whose error is this far under the microphone."""
+WHITE_BREADTH = 1.66
+FIRST_BREADTH_Q8 = 512
+TONAL_Q8 = 64
+"""The breadth of a reference is what a one-tap predictor leaves of it: 0 for a tone, and WHITE_BREADTH for white noise.
+Evidence counts by as much as that exceeds this, and fully from 1 more."""
+BREADTH_ROUNDS = 16
+"""From one measure to the next."""
+BREADTH_SHIFT = 2
 CORRELATION_SHIFT = 3
-CHANGE_CROWD = 8
+CHANGE_CROWD = 10
 """The weight of the bands' mean coherence against a band's own."""
-CHANGE_MARGIN_LOG2 = 5 * OCTAVE // 2
+CHANGE_MARGIN_LOG2 = 3 * OCTAVE
 RECOVERY_LOG2 = 4 * OCTAVE
 """A fall of the confidence that the telemetry counts."""
+
+# The taper of the step along the tail. What is unknown of a new or moving path lies mostly in its early taps.
+TAPER_LOG2 = 19 * OCTAVE // 2
+TAPER_SHIFT = 17
+"""Below that confidence, the taper grows by one bit for every two octaves."""
+TAPER_REDUCTION = 112
+"""The reduction counts as confidence too, at 2.3 dB an octave, since tones keep the confidence low on a still path."""
+TAPER_MARGIN_LOG2 = OCTAVE // 4
 
 # The gain between the estimate and the echo.
 GAIN_TOLERANCE_BITS = 2
@@ -93,10 +117,10 @@ LEARNT_CREDIT = 512
 MAX_CREDIT = 1024
 """A much quieter new path can look like a mute, so none is waited out for longer."""
 SHRUNK_Q4 = 12
-GROWN_Q4 = 48
+GROWN_Q4 = 52
 """The octaves of confidence for each that the weights shrank at the end of a hold, and against each that they grew."""
 MAX_RELEASED_LOG2 = 9 * OCTAVE
-CHANGED_CONFIDENCE_LOG2 = OCTAVE // 2
+CHANGED_CONFIDENCE_LOG2 = 7 * OCTAVE // 8
 
 # The checkpoints of the low bands.
 VOTE_SHIFT = 4

@@ -19,6 +19,8 @@ class BandPlan(Constants):
     history_start: i32
     evidence_q12: u16
     """What the confidence gains in a control update, in octaves, at the full normalised step."""
+    breadth_q8: u16
+    """Of a reference that could not be predicted at all. Oversampling makes even white noise partly predictable."""
     period_log2: i32
     taps_log2: i32
     """Of all references' taps, each counted by its share of the step."""
@@ -42,7 +44,8 @@ class Plan(Constants):
     most_taps: int
     checkpoint_count: int
     segments: int
-    """Of the tail, each with half the step of the one before."""
+    """Of the tail, each with a smaller step than the one before."""
+    max_taper: int
     low_band_count: int
     max_reference_delay: int
     step_log2: int
@@ -117,9 +120,13 @@ class Filter(Record):
     mean_error: i32
     mean_expected: i32
     coherence_q16: u16
+    breadth_q8: u16
+    """Of the references' spectrum within the band."""
     room: u16 = member(bound=(0, 1 << c.ROOM_BITS))
     """What the steps have left of the upper half of the weights' range."""
     tolerance_bits: u16 = member(bound=(0, c.PROVEN_TOLERANCE_BITS), whole=True)
+    taper: u16 = member(bound=lambda n: (1, n.max_taper), whole=True)
+    """The step falls by this many bits from one segment to the next."""
     held: bool
 
 
@@ -255,6 +262,7 @@ class State(StageState):
     rounds: Array[Round] = array(lambda n: n.CHANNELS)
     ticks: u16 = member(bound=lambda n: (0, n.round_ticks - 1), whole=True)
     """Since the round began."""
+    round_count: u16 = member(bound=(0, c.BREADTH_ROUNDS - 1), whole=True)
     placing: Array[Placing] = array(lambda n: int(n.aligned))
     likeness_q8: Array[i16] = array(lambda n: 2 * n.match_bands, whole=True)
     """Of the weights and the kept path in each band, real and imaginary."""

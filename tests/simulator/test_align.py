@@ -38,8 +38,12 @@ def samples_of(microphone, reference=FAR):
     return mixed(ALIGNED, "", microphone, HISS[: len(microphone)], reference).samples
 
 
-def removed(engine, echo, start, end, talker=0 * NEAR):
-    rest = aligned(engine, samples_of(echo + talker))[:, 0] - without_offset(engine.design, talker)
+def removed(engine, echo, start, end, talker=0 * NEAR, frozen=0):
+    samples = samples_of(echo + talker)
+    engine.freeze(1)
+    engine.process(samples[:frozen])
+    engine.freeze(0)
+    rest = np.pad(aligned(engine, samples[frozen:])[:, 0], (frozen, 0)) - without_offset(engine.design, talker)
     span = slice(round(start * RATE), round(end * RATE))
     return ratio_db(echo[span], rest[span])
 
@@ -57,11 +61,15 @@ def delays(engine, samples):
 def test_a_delay_is_found_and_then_costs_under_1_db(delay):
     talker = NEAR * (TIME > 5)
     engine = open_engine(ALIGNED, "c")
-    assert -16 < (delay - delays(engine, samples_of(late(ECHO, delay))[: 2 * RATE])[-1]) / 16 < 22
+    found = delays(engine, samples_of(late(ECHO, delay))[: 2 * RATE])
+    assert -16 < (delay - found[-1]) / 16 < 22
+    # Both get as long to learn: from the move, and the tail that must fill after it.
+    search = (np.argmax(found > 0) + 2) * RATE // 10 if delay else 0
     engine.reset()
     typed_in = open_engine(load({"preset": "anc", "anc": {"reference_delay_ms": 250}}), "c")
     typed_in.set_reference_delay(delay)
-    assert removed(engine, late(ECHO, delay), 7, 12, talker) > removed(typed_in, late(ECHO, delay), 7, 12, talker) - 1
+    wanted = removed(typed_in, late(ECHO, delay), 7, 12, talker, frozen=search)
+    assert removed(engine, late(ECHO, delay), 7, 12, talker) > wanted - 1
     assert engine.telemetry()["delay_samples"] == pytest.approx(delay - 170, abs=190)
     assert engine.telemetry()["drift_ppm"] == 0
 

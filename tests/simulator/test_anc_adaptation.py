@@ -207,9 +207,7 @@ def test_a_tonal_reference_is_no_worse_than_with_speexdsp(cases, speex, source):
 
 
 @pytest.mark.parametrize("fault", ["soft loudspeaker", "loud echo", "clipping microphone"])
-def test_distortion_is_no_worse_than_with_speexdsp_on_recordings(cases, speex, fault, request):
-    # Two synthetic cases are a tie: 0.3 dB behind with music as loud echo, and 0.1 with a clipping microphone.
-    least = -0.5 if "synthetic" in request.node.name else 0
+def test_distortion_is_no_worse_than_with_speexdsp(cases, speex, fault):
     for speech, reference, path in cases:
         echo = through(path, reference)
         noise = {
@@ -217,7 +215,7 @@ def test_distortion_is_no_worse_than_with_speexdsp_on_recordings(cases, speex, f
             "loud echo": echo * 10**0.5,
             "clipping microphone": np.clip(speech + echo, -8000, 8000) - speech,
         }[fault]
-        assert snr(speech, noise, reference) > speex_snr(speex, speech, noise, reference) + least
+        assert snr(speech, noise, reference) > speex_snr(speex, speech, noise, reference)
 
 
 @pytest.mark.slow

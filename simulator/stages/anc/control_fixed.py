@@ -7,7 +7,8 @@ from ....core.language.vocabulary import OCTAVE, bit_length, clamp, count_up, di
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import BandPlan, Filter, Plan, Round, State
 from ..kernels import log2_of
-from .low_bands_fixed import checkpoint_error, compare_checkpoint, follow_colour, follow_vote
+from .filter_fixed import window_energy
+from .low_bands_fixed import checkpoint_error, compare_checkpoint, correlation_q15, follow_colour, follow_vote
 from .scaling_fixed import primary_exponent, true_power
 from .weights_fixed import make_room, scale_weights
 
@@ -35,8 +36,10 @@ def lower_confidence(state: State, band: Filter, limit_log2: i32) -> None:
 
 
 def detect_change(state: State, band: Filter, whole: Round) -> None:
-    """An error that is coherent with the estimate means that the path has changed, and says by how much."""
-    if band.coherence_q16 + c.CHANGE_CROWD * whole.mean_coherence_q16 > Plan.change_q16:
+    """An error that is coherent with the estimate means that the path has changed, and says by how much. Where
+    nothing has been cancelled yet, as on a headset, one band's coherence is more likely two voices at one pitch."""
+    own_q16 = band.coherence_q16 if whole.credit > c.PROVEN_CREDIT else 0
+    if own_q16 + c.CHANGE_CROWD * whole.mean_coherence_q16 > Plan.change_q16:
         coherent_log2 = log2_of(i64(band.mean_error + 64) * band.coherence_q16) - 16 * OCTAVE
         lower_confidence(state, band, log2_of(band.mean_expected) - coherent_log2 - c.CHANGE_MARGIN_LOG2)
 
@@ -56,13 +59,21 @@ def follow_coherence(band: Filter, cross: Pair, estimate: i32, error: i32) -> No
     band.coherence_q16 = min(exp2_q16(2 * size_log2 - powers_log2 + 16 * OCTAVE), 0xFFFF)
 
 
+def follow_breadth(band: Filter, plan: BandPlan, x: Array[Complex]) -> None:
+    """A tone tells of the path at one frequency, however long it lasts, and the next note finds the rest unknown."""
+    found = correlation_q15(plan, x)
+    unpredictable_q8 = max(256 - ((found.re >> 3) * (found.re >> 3) + (found.im >> 3) * (found.im >> 3) >> 16), 0)
+    breadth_q8 = (unpredictable_q8 * plan.breadth_q8) >> 8
+    band.breadth_q8 += (breadth_q8 - band.breadth_q8 + 2) >> c.BREADTH_SHIFT
+
+
 def weigh_evidence(band: Filter, plan: BandPlan, whole: Round, surprise_log2: i32) -> None:
     """As in a Kalman filter, each step takes its normalised size off the misadjustment. But an error far below the
     expected one only shows that the reference has not changed, as in a held tone, and is no evidence."""
     ratio_q8 = exp2_q16(min(surprise_log2 + c.STEP_BIAS_LOG2, 16 * OCTAVE) + 8 * OCTAVE)
     step_q15 = divide(min(ratio_q8, 256 >> c.REDUNDANT_BITS) << (15 + c.REDUNDANT_BITS), 256 + ratio_q8)
-    evidence_log2 = (step_q15 * plan.evidence_q12) >> 11
-    if band.confidence_log2 > c.SURE_LOG2:
+    evidence_log2 = (((step_q15 * min(max(band.breadth_q8 - c.TONAL_Q8, 0), 256)) >> 8) * plan.evidence_q12) >> 11
+    if band.confidence_log2 > c.SURE_LOG2 and whole.credit > c.PROVEN_CREDIT:
         evidence_log2 = (evidence_log2 * c.SURE_Q4) >> 4
     confidence_log2 = band.confidence_log2 + evidence_log2 - Plan.forget_log2
     if confidence_log2 > c.OVERSURE_LOG2:
@@ -83,6 +94,14 @@ def report_slip(whole: Round, plan: BandPlan, unexplained: i32, estimate: i32, c
     divisor = (unexplained + (estimate >> 6) >> 2) + 1
     whole.slip_q8 -= (divide(cross.im << 6, divisor) * plan.radians_q8) >> 8
     whole.slip_precision_q8 += (((divide(estimate << 6, divisor) * plan.radians_q8) >> 8) * plan.radians_q8) >> 8
+
+
+@out_of_line
+def discount(band: Filter, weights: Array[Pair], taps: i32, fall_log2: i32) -> None:
+    """A call opens with the noise of both lines, from which a large gain is expected and learnt. Once the far end's
+    first word shows how much less it is, those weights are noise, and what was known of them says little."""
+    scale_weights(band, weights, taps, exp2_q16(12 * OCTAVE - (fall_log2 >> 1)))
+    band.confidence_log2 = max(band.confidence_log2 - ((fall_log2 * c.DISCOUNT_Q2) >> 2), c.MIN_CONFIDENCE_LOG2)
 
 
 def learn(state: State, band: Filter, plan: BandPlan, whole: Round, energy_log2: i32, peak_log2: i32) -> i32:
@@ -143,9 +162,14 @@ def control_update(
     if band.held and not whole.held:
         release(state, band, whole, weights, taps)
     elif reference_present(band):
+        tolerated_log2 = band.gain_log2 - c.GAIN_FALL_LOG2
         surprise_log2 = learn(state, band, plan, whole, energy_log2, peak_log2)
+        if (state.round_count + k) & (c.BREADTH_ROUNDS - 1) == 0:
+            follow_breadth(band, plan, x)
         if band.regulariser:
             weigh_evidence(band, plan, whole, surprise_log2 - step_log2)
+            if band.gain_log2 < tolerated_log2 and whole.credit <= c.PROVEN_CREDIT:
+                discount(band, weights, taps, tolerated_log2 - band.gain_log2)
         if Plan.low_band_count and k < Plan.low_band_count and not band.held:
             low = state.low_filters[channel * Plan.kept_band_count + k]
             kept = state.checkpoints[channel * Plan.checkpoint_count + plan.weight_start :]
@@ -165,3 +189,13 @@ def set_allowance(band: Filter, whole: Round) -> None:
     band.tolerance_bits = c.PROVEN_TOLERANCE_BITS if whole.credit > c.PROVEN_CREDIT else 0
     estimate_sum = max(band.primary_sum + band.error_sum - 2 * band.cross_sum_re, 0)
     band.allowance = min((2 * min(band.primary_sum, band.error_sum) + estimate_sum) >> 7, i64(1) << 29 + FINE_BITS)
+
+
+def follow_taper(state: State, band: Filter, plan: BandPlan, x: Array[Complex]) -> None:
+    known_log2 = max(band.confidence_log2, state.reduction_db_q8 * c.TAPER_REDUCTION)
+    off_log2 = c.TAPER_LOG2 - known_log2 - (band.taper << c.TAPER_SHIFT) + (1 << c.TAPER_SHIFT - 1)
+    taper = clamp(band.taper + (1 if off_log2 > 0 else -1), 1, Plan.max_taper)
+    if abs(off_log2) > (1 << c.TAPER_SHIFT - 1) + c.TAPER_MARGIN_LOG2 and taper != band.taper:
+        band.taper = taper
+        band.energy = window_energy(band, plan, x[1:])
+        band.step = Complex(0, 0)

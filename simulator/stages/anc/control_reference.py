@@ -8,7 +8,8 @@ from ....core.language.vocabulary import OCTAVE
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import BandPlan, Plan
 from ..floats import Line, exp2_of, log2_of
-from .low_bands_reference import checkpoint_error, compare_checkpoint, follow_colour, follow_vote
+from .filter_reference import window_energy
+from .low_bands_reference import checkpoint_error, compare_checkpoint, correlation_q15, follow_colour, follow_vote
 
 
 def follow_levels(band: Any) -> None:
@@ -29,7 +30,8 @@ def lower_confidence(state: Any, band: Any, limit_log2: float) -> None:
 
 
 def detect_change(state: Any, band: Any, whole: Any) -> None:
-    if band.coherence_q16 + c.CHANGE_CROWD * whole.mean_coherence_q16 > Plan.change_q16:
+    own_q16 = band.coherence_q16 if whole.credit > c.PROVEN_CREDIT else 0.0
+    if own_q16 + c.CHANGE_CROWD * whole.mean_coherence_q16 > Plan.change_q16:
         coherent_log2 = log2_of((band.mean_error + 64) * band.coherence_q16) - 16 * OCTAVE
         lower_confidence(state, band, log2_of(band.mean_expected) - coherent_log2 - c.CHANGE_MARGIN_LOG2)
 
@@ -47,10 +49,17 @@ def follow_coherence(band: Any, cross: complex, estimate: float, error: float) -
     band.coherence_q16 = min(size * size / ((band.mean_estimate + 64) * (band.mean_error + 64)), 1) * 0xFFFF
 
 
+def follow_breadth(band: Any, plan: BandPlan, x: Line) -> None:
+    found = correlation_q15(plan, x) * (1 / 0x8000)
+    breadth_q8 = (1 - found.real * found.real - found.imag * found.imag) * plan.breadth_q8
+    band.breadth_q8 += (breadth_q8 - band.breadth_q8) / (1 << c.BREADTH_SHIFT)
+
+
 def weigh_evidence(band: Any, plan: BandPlan, whole: Any, surprise_log2: float) -> None:
     ratio = exp2_of(min(surprise_log2 + c.STEP_BIAS_LOG2, 16 * OCTAVE))
     evidence_log2 = min(ratio * (1 << c.REDUNDANT_BITS), 1) / (1 + ratio) * plan.evidence_q12 * 16
-    if band.confidence_log2 > c.SURE_LOG2:
+    evidence_log2 *= min(max(band.breadth_q8 - c.TONAL_Q8, 0), 256) / 256
+    if band.confidence_log2 > c.SURE_LOG2 and whole.credit > c.PROVEN_CREDIT:
         evidence_log2 *= c.SURE_Q4 / 16
     confidence_log2 = band.confidence_log2 + evidence_log2 - Plan.forget_log2
     if confidence_log2 > c.OVERSURE_LOG2:
@@ -69,6 +78,13 @@ def report_slip(whole: Any, plan: BandPlan, unexplained: float, estimate: float,
     divisor = unexplained + estimate / 64 + 4
     whole.slip_q8 -= cross.imag / divisor * plan.radians_q8
     whole.slip_precision_q8 += estimate / divisor * plan.radians_q8**2 / 256
+
+
+def discount(band: Any, weights: Line, taps: int, fall_log2: float) -> None:
+    gain = exp2_of(-fall_log2 / 2)
+    for m in range(taps):
+        weights[m] *= gain
+    band.confidence_log2 = max(band.confidence_log2 - fall_log2 * c.DISCOUNT_Q2 / 4, c.MIN_CONFIDENCE_LOG2)
 
 
 def learn(state: Any, band: Any, plan: BandPlan, whole: Any, energy_log2: float, peak_log2: float) -> float:
@@ -118,9 +134,14 @@ def control_update(state: Any, channel: int, k: int, x: Line, d: complex, u: com
     if band.held and not whole.held:
         release(state, band, whole, weights, taps)
     elif reference_present(band):
+        tolerated_log2 = band.gain_log2 - c.GAIN_FALL_LOG2
         surprise_log2 = learn(state, band, plan, whole, energy_log2, peak_log2)
+        if (state.round_count + k) & (c.BREADTH_ROUNDS - 1) == 0:
+            follow_breadth(band, plan, x)
         if band.regulariser:
             weigh_evidence(band, plan, whole, surprise_log2 - step_log2)
+            if band.gain_log2 < tolerated_log2 and whole.credit <= c.PROVEN_CREDIT:
+                discount(band, weights, taps, tolerated_log2 - band.gain_log2)
         if k < Plan.low_band_count and not band.held:
             low = state.low_filters[channel * Plan.kept_band_count + k]
             kept = state.checkpoints[channel * Plan.checkpoint_count + plan.weight_start :]
@@ -137,3 +158,12 @@ def set_allowance(band: Any, whole: Any) -> None:
     band.tolerance_bits = c.PROVEN_TOLERANCE_BITS if whole.credit > c.PROVEN_CREDIT else 0
     estimate_sum = max(band.primary_sum + band.error_sum - 2 * band.cross_sum_re, 0)
     band.allowance = (2 * min(band.primary_sum, band.error_sum) + estimate_sum) / 128
+
+
+def follow_taper(state: Any, band: Any, plan: BandPlan, x: Line) -> None:
+    known_log2 = max(band.confidence_log2, state.reduction_db_q8 * c.TAPER_REDUCTION)
+    off_log2 = c.TAPER_LOG2 - known_log2 - (band.taper << c.TAPER_SHIFT) + (1 << c.TAPER_SHIFT - 1)
+    taper = min(max(band.taper + (1 if off_log2 > 0 else -1), 1), Plan.max_taper)
+    if abs(off_log2) > (1 << c.TAPER_SHIFT - 1) + c.TAPER_MARGIN_LOG2 and taper != band.taper:
+        band.taper, band.step = taper, 0j
+        band.energy = window_energy(band, plan, x[1:])

@@ -42,8 +42,14 @@ def first_fill(k: i32) -> i32:
     return Plan.plans[k].period - 1 if Plan.group == BANDS else divide(k * Plan.plans[k].period, BANDS)
 
 
-def halved(step: Complex) -> Complex:
-    return Complex(divide(step.re, 2), divide(step.im, 2))
+def taper_of(band: Filter) -> i32:
+    return band.taper if Plan.max_taper > 1 else 1
+
+
+def tapered(step: Complex, bits: i32) -> Complex:
+    """The next segment's, rounded towards zero."""
+    mask = (1 << bits) - 1
+    return Complex((step.re + (mask if step.re < 0 else 0)) >> bits, (step.im + (mask if step.im < 0 else 0)) >> bits)
 
 
 def predicted(re: i32, im: i32, predictor_re: Sum, predictor_im: Sum) -> Pair:
@@ -69,7 +75,7 @@ def step_back(band: Filter, low: LowFilter, plan: BandPlan, weights: Array[Pair]
         for segment in range(Plan.segments):
             start = (Plan.segments - 1 - segment) * length
             adapt_only(weights[r * plan.taps + start :], x[r * line_length(plan) + start :], length, step)
-            step = halved(step)
+            step = tapered(step, taper_of(band))
 
 
 def filtered(band: Filter, plan: BandPlan, weights: Array[Pair], lines: Array[Complex]) -> Wide:
@@ -83,14 +89,30 @@ def filtered(band: Filter, plan: BandPlan, weights: Array[Pair], lines: Array[Co
         band.energy = add_real(band.energy, x[plan.taps + 1], x[plan.taps + 1])
         for segment in range(Plan.segments):
             start = (Plan.segments - 1 - segment) * length
-            leaving = power(x[start].re, x[start].im) >> segment
-            band.energy -= leaving - (leaving >> 1 if segment + 1 < Plan.segments else 0)
-            most = band.energy + (length if segment else 0) << segment  # each power was rounded down
+            leaving = power(x[start].re, x[start].im) >> segment * taper_of(band)
+            band.energy -= leaving - (leaving >> taper_of(band) if segment + 1 < Plan.segments else 0)
+            most = band.energy + (length if segment else 0) << segment * taper_of(band)  # each power was rounded down
             part = adapt_within(weights[r * plan.taps + start :], x[start + 1 :], length, step, most)
             sum_re += part.re
             sum_im += part.im
-            step = halved(step)
+            step = tapered(step, taper_of(band))
     return Wide(sum_re, sum_im)
+
+
+def window_energy(band: Filter, plan: BandPlan, lines: Array[Complex]) -> i64:
+    """What `filtered` would have added up."""
+    length = plan.taps // Plan.segments
+    energy: i64 = 1
+    for r in range(REFERENCES):
+        x = lines[r * line_length(plan) :]
+        energy += power(x[plan.taps].re, x[plan.taps].im)
+        for segment in range(Plan.segments):
+            for m in range((Plan.segments - 1 - segment) * length, (Plan.segments - segment) * length):
+                if segment:
+                    energy += power(x[m].re, x[m].im) >> segment * taper_of(band)
+                else:
+                    energy = add_real(energy, x[m], x[m])
+    return energy
 
 
 def within_half(value: Sum) -> i32:

@@ -26,7 +26,7 @@ def step_back(band: Any, low: Any, plan: BandPlan, weights: Line, x: Line) -> No
         for segment in range(Plan.segments):
             start = (Plan.segments - 1 - segment) * length
             adapt(weights[r * plan.taps + start :], x[r * line_length(plan) + start :], length, step)
-            step *= 0.5
+            step /= 1 << band.taper
 
 
 def filtered(band: Any, plan: BandPlan, weights: Line, lines: Line) -> complex:
@@ -37,10 +37,22 @@ def filtered(band: Any, plan: BandPlan, weights: Line, lines: Line) -> complex:
         for segment in range(Plan.segments):
             start = (Plan.segments - 1 - segment) * length
             leaving = share * power(x[start])
-            band.energy = max(band.energy - (leaving / 2 if segment + 1 < Plan.segments else leaving), 1)
+            band.energy = max(
+                band.energy - (leaving * (1 - 1 / (1 << band.taper)) if segment + 1 < Plan.segments else leaving), 1
+            )
             estimate += adapt(weights[r * plan.taps + start :], x[start + 1 :], length, share * band.step)
-            share /= 2
+            share /= 1 << band.taper
     return estimate
+
+
+def window_energy(band: Any, plan: BandPlan, lines: Line) -> float:
+    length, energy = plan.taps // Plan.segments, 1.0
+    for r in range(REFERENCES):
+        x = lines[r * line_length(plan) :]
+        energy += power(x[plan.taps])
+        for m in range(plan.taps):
+            energy += power(x[m]) / (1 << (Plan.segments - 1 - m // length) * band.taper)
+    return energy
 
 
 def denominator(band: Any) -> float:

@@ -16,7 +16,7 @@ from ....designer.stages.anc_state import Plan, State, in_fours
 from ....designer.stages.ports import Echo, Move, Timing
 from ....designer.stages.units import DB_PER_OCTAVE_Q8
 from ..kernels import error_of, log2_of, slide
-from .control_fixed import control_update, set_allowance
+from .control_fixed import control_update, follow_taper, set_allowance
 from .filter_fixed import (
     add_up,
     at_gain,
@@ -28,12 +28,13 @@ from .filter_fixed import (
     next_step,
     step_back,
     whitened,
+    window_energy,
 )
 from .paper_fixed import harms_lately, paper_update, sign_step
 from .placing import follow_round, stop_matching
 from .round_fixed import close_round
 from .scaling_fixed import exponent_gap, follow_exponents, primary_exponent, reference_exponent, true_power
-from .timing_fixed import follow_move, keep_path, place, shift_all, window_energy
+from .timing_fixed import follow_move, keep_path, place, shift_all
 
 
 @out_of_line
@@ -53,13 +54,15 @@ def end_period(state: State, channel: i32, k: i32, x: Array[Complex], d: Complex
     else:
         if SCALED and unlikely(state.stale_energies != 0):
             state.stale_energies -= 1
-            band.energy = window_energy(Plan.plans[k], x[1:])
+            band.energy = window_energy(band, Plan.plans[k], x[1:])
         energy = band.energy
         if SCALED:
             band.energy = true_power(energy - 1, reference_exponent(whole)) + 1  # for the control update
         if step_q8:
             control_update(state, channel, k, x, d, u, step_log2)
         band.energy = energy
+        if Plan.max_taper > 1:
+            follow_taper(state, band, Plan.plans[k], x)
         set_allowance(band, whole)
     whole.primary_sum += band.primary_sum
     whole.error_sum += band.error_sum
@@ -123,6 +126,7 @@ def cancel(
 @out_of_line
 def tally(state: State) -> None:
     """Ends a round."""
+    state.round_count = (state.round_count + 1) & (c.BREADTH_ROUNDS - 1)
     confidence = 0
     for channel in range(CHANNELS):
         whole = state.rounds[channel]
@@ -161,6 +165,8 @@ def init(state: State) -> None:
         band = state.filters[index]
         band.energy = 1
         band.whiteness_q4 = c.WHITE_Q4
+        band.taper = Plan.max_taper
+        band.breadth_q8 = c.FIRST_BREADTH_Q8
         band.confidence_log2 = c.MIN_CONFIDENCE_LOG2
         band.fraction_bits = c.FIRST_FRACTION_BITS
     for index in range(len(state.low_filters)):
@@ -255,7 +261,7 @@ def resume(state: State) -> None:
         # Weights that were saved with confidence are worth keeping through a mute.
         confident = 0
         for k in range(BANDS):
-            confident += state.filters[channel * BANDS + k].confidence_log2 > c.SURE_LOG2
+            confident += state.filters[channel * BANDS + k].confidence_log2 > c.LEARNT_LOG2
         whole = state.rounds[channel]
         whole.credit = c.MAX_CREDIT if 4 * confident > BANDS else 0
         whole.present = 0

@@ -22,8 +22,9 @@ from .filter_fixed import line_length
 from .scaling_fixed import exponent_gap, primary_exponent
 
 
-def follow_colour(band: Filter, low: LowFilter, plan: BandPlan, lines: Array[Complex]) -> None:
-    """Fits a one-tap predictor to the last samples. Adapting on what it cannot predict evens out a harmonic's peak."""
+@out_of_line
+def correlation_q15(plan: BandPlan, lines: Array[Complex]) -> Pair:
+    """Of the references' last samples with those one earlier."""
     count = min(c.COLOUR_PERIODS * plan.period, plan.taps)
     energy: i64 = 1
     lag_re: i64 = 0
@@ -39,6 +40,13 @@ def follow_colour(band: Filter, low: LowFilter, plan: BandPlan, lines: Array[Com
     inverse = divide(1 << 30, i32(energy >> excess) + 1)
     re = i32((i64(i32(lag_re >> excess)) * inverse) >> 15)
     im = i32((i64(i32(lag_im >> excess)) * inverse) >> 15)
+    return Pair(re, im)
+
+
+def follow_colour(band: Filter, low: LowFilter, plan: BandPlan, lines: Array[Complex]) -> None:
+    """Fits a one-tap predictor to the last samples. Adapting on what it cannot predict evens out a harmonic's peak."""
+    found = correlation_q15(plan, lines)
+    re, im = found.re, found.im
     # Rounding can take the correlation of a faint reference past one.
     predictable = i64(re) * re + i64(im) * im
     if predictable < 1 << 30:

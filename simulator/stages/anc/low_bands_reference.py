@@ -11,7 +11,7 @@ from ..floats import Line, adapt, log2_of, power
 from .filter_fixed import line_length
 
 
-def follow_colour(band: Any, low: Any, plan: BandPlan, lines: Line) -> None:
+def correlation_q15(plan: BandPlan, lines: Line) -> complex:
     count, energy, lag = min(c.COLOUR_PERIODS * plan.period, plan.taps), 2.0, 0j
     for r in range(REFERENCES):
         x = lines[r * line_length(plan) + plan.taps + 1 - count :]
@@ -19,7 +19,11 @@ def follow_colour(band: Any, low: Any, plan: BandPlan, lines: Line) -> None:
         for m in range(count):
             energy += power(x[m + 1])
             lag += x[m + 1] * x[m].conjugate()
-    correlation = lag * (1 / (energy * (1 << FINE_BITS)))
+    return lag * (0x8000 / (energy * (1 << FINE_BITS)))
+
+
+def follow_colour(band: Any, low: Any, plan: BandPlan, lines: Line) -> None:
+    correlation = correlation_q15(plan, lines) * (1 / 0x8000)
     low.predictor_re, low.predictor_im = correlation.real * c.WHITENING_Q15, correlation.imag * c.WHITENING_Q15
     predictable = correlation.real * correlation.real + correlation.imag * correlation.imag
     band.whiteness_q4 = c.WHITE_Q4 - math.floor(predictable * c.WHITENED_Q4 + 0.25)

@@ -13,7 +13,7 @@ from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import Plan
 from ....designer.stages.units import DB_PER_OCTAVE_Q8
 from ..floats import Line, log2_of
-from .control_reference import control_update, set_allowance
+from .control_reference import control_update, follow_taper, set_allowance
 from .filter_fixed import group_length, line_length
 from .filter_reference import add_up, filtered, harms, next_step, step_back, whitened
 from .fixed import prepare as prepare
@@ -35,6 +35,8 @@ def end_period(state: Any, channel: int, k: int, x: Line, d: complex, u: complex
     else:
         if step_q8:
             control_update(state, channel, k, x, d, u, step_log2)
+        if Plan.max_taper > 1:
+            follow_taper(state, band, Plan.plans[k], x)
         set_allowance(band, whole)
     whole.primary_sum += band.primary_sum
     whole.error_sum += band.error_sum
@@ -75,6 +77,7 @@ def cancel(state: Any, first: int, n: int, fill: int, channels: Any, references:
 
 
 def tally(state: Any) -> None:
+    state.round_count = (state.round_count + 1) & (c.BREADTH_ROUNDS - 1)
     confidence = 0.0
     for channel in range(CHANNELS):
         whole = state.rounds[channel]

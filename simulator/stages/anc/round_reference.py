@@ -81,7 +81,9 @@ def close_round(state: Any, channel: int) -> None:
     whole.gain_limit_log2 = log2_of(primary) - log2_of(reference) + c.GAIN_SPREAD_LOG2
     whole.mean_coherence_q16 = coherence / BANDS
     if Plan.low_band_count:
-        whole.unrest_log2 = max(state.low_filters[channel * Plan.kept_band_count].vote_log2, 0) / (1 << c.UNREST_SHIFT)
+        restless = whole.credit > c.LEARNT_CREDIT and whole.primary_sum / (1 << c.DEEP_BITS) < whole.error_sum
+        vote_log2 = state.low_filters[channel * Plan.kept_band_count].vote_log2
+        whole.unrest_log2 = max(vote_log2, 0) / (1 << c.UNREST_SHIFT) * restless
     if state.frozen or state.step_q8 == 0:
         whole.held = False
     elif whole.present:

@@ -8,12 +8,12 @@ weights are right again once the delay has moved. And it shifts its weights alon
 from ....core.language.functions import out_of_line
 from ....core.language.integers import BANDS, CHANNELS, FILTER_SHIFT, REFERENCES, Complex, Pair, i32, i64
 from ....core.language.records import Array
-from ....core.language.vocabulary import OCTAVE, clear, divide, exp2_q16, power
+from ....core.language.vocabulary import OCTAVE, clear, divide, exp2_q16
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import BandPlan, Plan, State
 from ....designer.stages.ports import Move, Timing
 from ..kernels import add_imaginary, add_real, log2_of, peak_bits
-from .filter_fixed import line_length
+from .filter_fixed import window_energy
 from .low_bands_fixed import keep_checkpoint, roll_back
 from .placing import count_vote, next_band, next_lag, start_matching, stop_matching
 
@@ -31,19 +31,6 @@ def shift_checkpoint(kept: Array[Complex], taps: i32, shift: i32) -> None:
         kept[m] = kept[m - shift] if m - shift >= 0 and m - shift < taps else Complex(0, 0)
 
 
-def window_energy(plan: BandPlan, lines: Array[Complex]) -> i64:
-    """What `filtered` would have added up."""
-    length = plan.taps // Plan.segments
-    energy: i64 = 1
-    for r in range(REFERENCES):
-        x = lines[r * line_length(plan) :]
-        energy += power(x[plan.taps].re, x[plan.taps].im)
-        for segment in range(Plan.segments):
-            for m in range((Plan.segments - 1 - segment) * length, (Plan.segments - segment) * length):
-                energy = energy + (power(x[m].re, x[m].im) >> segment) if segment else add_real(energy, x[m], x[m])
-    return energy
-
-
 @out_of_line
 def shift_all(state: State, shift: i32, checkpoints: bool) -> None:
     for index in range(CHANNELS * BANDS):
@@ -55,7 +42,7 @@ def shift_all(state: State, shift: i32, checkpoints: bool) -> None:
             if checkpoints and k < Plan.low_band_count:
                 shift_checkpoint(state.checkpoints[channel * Plan.checkpoint_count + start :], plan.taps, shift)
         window = plan.history_start + state.fill[k] + Plan.slack - state.placing[0].trimmed
-        band.energy = window_energy(plan, state.reference_history[window:])
+        band.energy = window_energy(band, plan, state.reference_history[window:])
         band.step = Complex(0, 0)
 
 
@@ -163,7 +150,7 @@ def place(state: State, timing: Timing, cramped: bool) -> None:
         timing.jump = next_lag(state)
     elif placing.lately and not state.rounds[0].held:
         k = Plan.first_match_band + placing.band
-        if state.filters[k].confidence_log2 > c.SURE_LOG2:
+        if state.filters[k].confidence_log2 > c.LEARNT_LOG2:
             count_vote(placing, onset_vote(Plan.plans[k], state.weights[Plan.plans[k].weight_start :], cramped))
         shift = next_band(placing)
         if shift:

@@ -7,8 +7,8 @@ from ....core.language.integers import BANDS, CHANNELS, REFERENCES
 from ....core.language.vocabulary import clear, divide
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import BandPlan, Plan
-from ..floats import Line, power
-from .filter_fixed import line_length
+from ..floats import Line
+from .filter_reference import window_energy
 from .low_bands_reference import keep_checkpoint, roll_back
 from .placing import count_vote, next_band, next_lag, start_matching, stop_matching
 
@@ -17,14 +17,6 @@ def shift_weights(weights: Line, taps: int, shift: int) -> None:
     for n in range(taps):
         m = taps - 1 - n if shift > 0 else n
         weights[m] = weights[m - shift] if m - shift >= 0 and m - shift < taps else 0j
-
-
-def window_energy(plan: BandPlan, lines: Line) -> float:
-    length, energy = plan.taps // Plan.segments, 1.0
-    for r in range(REFERENCES):
-        for m in range(plan.taps + 1):
-            energy += power(lines[r * line_length(plan) + m]) / (1 << max(Plan.segments - 1 - m // length, 0))
-    return energy
 
 
 def shift_all(state: Any, shift: int, checkpoints: bool) -> None:
@@ -37,7 +29,7 @@ def shift_all(state: Any, shift: int, checkpoints: bool) -> None:
             if checkpoints and k < Plan.low_band_count:
                 shift_weights(state.checkpoints[channel * Plan.checkpoint_count + start :], plan.taps, shift)
         window = plan.history_start + state.fill[k] + Plan.slack - state.placing[0].trimmed
-        band.energy = window_energy(plan, state.reference_history[window:])
+        band.energy = window_energy(band, plan, state.reference_history[window:])
         band.step = 0j
 
 
@@ -127,7 +119,7 @@ def place(state: Any, timing: Any, cramped: bool) -> None:
         timing.jump = next_lag(state)
     elif placing.lately and not state.rounds[0].held:
         k = Plan.first_match_band + placing.band
-        if state.filters[k].confidence_log2 > c.SURE_LOG2:
+        if state.filters[k].confidence_log2 > c.LEARNT_LOG2:
             count_vote(placing, onset_vote(Plan.plans[k], state.weights[Plan.plans[k].weight_start :], cramped))
         shift = next_band(placing)
         if shift:

@@ -63,7 +63,7 @@ def make_room(
 def scale_weights(band: Filter, weights: Array[Pair], taps: i32, gain_q12: i32) -> None:
     """By up to 4. What the weights have no room for goes into the exponent."""
     room = max(30 - bit_length(peak_bits(weights, taps)), 0)
-    bits = max(bit_length(u32(gain_q12 - 1) >> 12) - room, 0)
+    bits = max(bit_length(u32(max(gain_q12 - 1, 0)) >> 12) - room, 0)
     for m in range(taps):
         re, im = i32((i64(weights[m].re) * gain_q12) >> 14), i32((i64(weights[m].im) * gain_q12) >> 14)
         weights[m] = Pair(
