@@ -14,8 +14,9 @@ from ..core.language.functions import constants_of
 from ..core.language.records import Constants, Sizes
 from ..core.signals import Call, Control, Part, Signal
 from .banks.choice import BankedDesign, Wish, design_filterbank, estimates, lengthened_lead
+from .banks.fft import FftBank
 from .banks.grid import Grid, GridBand
-from .design import rule_in
+from .design import TICK, rule_in
 from .formats import Formats
 from .lock import Lock
 from .pipelines import CHAIN
@@ -75,18 +76,14 @@ class ChainDesign(BankedDesign):
         scaled = {step.link for step in self.wiring.steps["bands"][: self.scaled_steps]}
         shared = {wire for other in scaled - {link} for wire in other.wires.values()}
         sides = frozenset(name for name, wire in link.wires.items() if wire in shared)
-        return Grid(
-            rate,
-            tuple(bands),
-            self.formats,
-            channels,
-            self.spec.references,
-            linked,
-            wait,
-            lookahead,
-            link in scaled,
-            sides,
-        )
+        place = linked, wait, lookahead, link in scaled, sides
+        return Grid(rate, tuple(bands), self.formats, channels, self.spec.references, *place)
+
+    @property
+    def run_frames(self) -> int:
+        """Half a tick saves the canceller 850 bytes for under 1% more work. Other stages pay more for each run, and a
+        user's may count on a whole tick."""
+        return TICK // 2 if isinstance(self.bank, FftBank) and list(self.spec.stages) == ["anc"] else TICK
 
     @property
     def scaled_steps(self) -> int:
