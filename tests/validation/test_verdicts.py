@@ -11,14 +11,15 @@ import soundfile
 import soxr
 from recordings import SMALL, SMALL_TOML, record
 
-from barkforge.api import UserError, build, load, run, verify
+from barkforge.api import UserError, build, diagnose, load, run, verify
 from barkforge.validation.measures.cells import Ratio
 from barkforge.validation.measures.echo import near_end
+from barkforge.validation.measures.hindsight import Hindsight
 from barkforge.validation.measures.job import Job
 from barkforge.validation.measures.scores import losses
 from barkforge.validation.scenes import synthetic
 from barkforge.validation.scenes.anc import through
-from barkforge.validation.scenes.scene import ratio_db
+from barkforge.validation.scenes.scene import Scene, ratio_db
 from barkforge.validation.scenes.sources import Sources
 
 RATE, FRAMES = 16000, 5 * 16000
@@ -76,6 +77,18 @@ def test_hindsight_finds_the_near_end(kind):
 def test_hindsight_works_at_rates_that_do_not_divide(rate):
     near, timing = near_end((SPEECH + np.roll(FAR, 30))[:50001, np.newaxis], FAR[:50001, np.newaxis], rate)
     assert timing.onset == 30 and ratio_db(SPEECH[:50001], near[:, 0] - SPEECH[:50001]) > 20
+
+
+@slow
+@pytest.mark.parametrize(("rate", "tail_ms", "seed"), [(48000, 200, 22), (24000, 256, 29)], ids=["empty top", "music"])
+def test_hindsight_and_diagnose_find_a_long_echo_in_resampled_audio(tmp_path, audio_dir, rate, tail_ms, seed):
+    """The music's strongest correlation is with itself, 763 ms earlier."""
+    spec = {"preset": "anc", "sample_rate": rate, "precision": {"profile": "high"}, "anc": {"tail_ms": tail_ms}}
+    scene = record(tmp_path / "take.wav", spec, 8, -35, seed, audio_dir)
+    known = Hindsight.of_scene(Job.of(load(spec)), Scene("", scene.samples))
+    assert known.timing is None or known.timing.onset >= 0
+    assert ratio_db(known.near, known.heard - known.near) < 1.5
+    assert diagnose(tmp_path / "take.wav").findings == []
 
 
 @slow

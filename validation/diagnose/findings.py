@@ -29,6 +29,8 @@ _LSB = 2.0**-15
 _LEAD_MS = 2
 _USUAL_TAIL_MS = 64
 _WEAK_DB = 6
+_CHANCE_DB = 0.25
+_LONG_DELAY_MS = 400
 _FOLLOWED_PPM = 2
 _ROOM_TO_FOLLOW_MS = 100
 """A delay that may shrink is left partly to align, which can only add to a fixed one."""
@@ -105,7 +107,7 @@ def examine(pair: Array, rate: int, progress: Progress) -> Diagnosis:
     # Whatever lies above 8 kHz adds to the work and little to the answer.
     centred, low_rate = pair - pair.mean(axis=0), min(rate, _RATE)
     primary, reference = lfilter([1, -1], [1, -0.998], soxr.resample(centred, rate, low_rate).T / _LSB)
-    found = timing(primary, reference, low_rate)
+    found = _proven(primary, reference, timing(primary, reference, low_rate), low_rate)
     if found and _swapped(primary, reference, found, low_rate):
         cause = "channel 1 hears the sound of channel 0, and not the other way round"
         result.findings.append(Finding("swapped", cause, "swap the channels; the figures are for them swapped"))
@@ -183,6 +185,15 @@ def _aligned(primary: Array, reference: Array, found: Timing, rate: int) -> tupl
     return primary[stretch], reference[stretch]
 
 
+def _proven(primary: Array, reference: Array, found: Timing | None, rate: int) -> Timing | None:
+    """Music repeats itself, and voices are alike by chance. So a long delay must explain more than none."""
+    if found is None or abs(found.onset) < _LONG_DELAY_MS * rate / 1000:
+        return found
+    at_once = Timing(slice(0, len(primary)), 0, 0.0, np.inf, [])
+    gains = [_removed(*_aligned(primary, reference, each, rate), rate, 0.25) for each in (found, at_once)]
+    return None if max(gains) < _CHANCE_DB else at_once if gains[1] > gains[0] else found
+
+
 def _swapped(primary: Array, reference: Array, found: Timing, rate: int) -> bool:
     if abs(found.ringing_db) > 1:
         return found.ringing_db < 0
@@ -191,9 +202,9 @@ def _swapped(primary: Array, reference: Array, found: Timing, rate: int) -> bool
     return _removed(reference, primary, rate) > _removed(primary, reference, rate) + 1
 
 
-def _removed(primary: Array, reference: Array, rate: int) -> float:
+def _removed(primary: Array, reference: Array, rate: int, tail_seconds: float = 1 / 16) -> float:
     """The mean in dB over short windows, with taps on both sides of the delay."""
-    rest = split(primary, reference, range(-rate // 32, rate // 16), rate)[0]
+    rest = split(primary, reference, range(-rate // 32, int(tail_seconds * rate)), rate)[0]
     return float(np.mean(ratio_curve(np.hypot(primary, 1), np.hypot(rest, 1), rate // 10)))
 
 

@@ -17,10 +17,11 @@ _FRAMES_FOR_A_TAP = 5
 _ITERATIONS = 10
 _MOST_ROUNDS = 5
 _SURE = 2.5
+_DISPROVING = 0.9
 
 
 def near_end(microphones: Array, references: Array, rate: int) -> tuple[Array, Timing | None]:
-    """The microphones without the references' sound, and the timing of the first of each.
+    """The microphones without the references' sound, and the timing of the first of each. The scale is 16-bit audio's.
 
     One filter is fitted to the whole, as long as pays; and then one to each few seconds, if the path has changed there.
     """
@@ -32,11 +33,13 @@ def near_end(microphones: Array, references: Array, rate: int) -> tuple[Array, T
     # The peak of a tonal reference may be a false one, so anything but a short and steady delay has to prove itself.
     if found and (found.steps or found.drift or not 0 <= found.onset < _NEAR_SECONDS * rate):
         ways.append((_steadied(live, found, rate), round(found.delay(0))))
-    rests = [
-        min((_rest(microphone, *way, rate) for way in ways), key=lambda rest: float(np.abs(rest).sum()))
-        for microphone in microphones.T
-    ]
-    return np.column_stack(rests), found
+    rests = [[_rest(microphone, *way, rate) for way in ways] for microphone in microphones.T]
+    disproved = _size(rests[0][0]) < _DISPROVING * _size(rests[0][-1])
+    return np.column_stack([min(each, key=_size) for each in rests]), None if disproved else found
+
+
+def _size(rest: Array) -> float:
+    return float(np.abs(rest).sum())
 
 
 def _steadied(references: Array, found: Timing, rate: int) -> Array:

@@ -60,7 +60,7 @@ class Hindsight:
         if near is not None:
             near = _without_offset(job, near)
         elif job.cancels:
-            near, timing = near_end(heard, inputs[:, job.microphones :], design.sample_rate)
+            near, timing = _near_end(job, heard, inputs[:, job.microphones :])
         heard, near = heard[own], (heard if near is None else near)[own]
         if clean is None:
             known = separated(near, core, design.sample_rate) if job.separates else None
@@ -96,6 +96,12 @@ def _in_float(job: Job, samples: Array) -> tuple[Array, Array]:
     return exact, aligned(open_float(job.core), samples) if job.core and job.shapes else exact
 
 
+def _near_end(job: Job, microphones: Array, references: Array) -> tuple[Array, Timing | None]:
+    scale = job.design.formats.full_scale / 2**15
+    near, timing = near_end(microphones / scale, references / scale, job.design.sample_rate)
+    return near * scale, timing
+
+
 def _without_offset(job: Job, sound: Array) -> Array:
     shift = getattr(job.core, "highpass_shift", None)
     return np.asarray(lfilter([1, -1], [1, 2.0**-shift - 1], sound, axis=0) if shift else sound, np.float64)
@@ -109,5 +115,5 @@ def _as_heard(job: Job, clean: Array, near: Array) -> Array:
     # What is left of the microphone is unrelated to a source that is already as it was heard.
     if np.all((likeness < 0.1) | (rest.std(axis=0) < 0.1 * clean.std(axis=0))):
         return clean
-    fitted = (near_end(near[:, [k]], clean[:, [k]], job.design.sample_rate)[0] for k in range(near.shape[1]))
+    fitted = (_near_end(job, near[:, [k]], clean[:, [k]])[0] for k in range(near.shape[1]))
     return np.asarray(near - np.hstack(list(fitted)))

@@ -80,7 +80,10 @@ class Fit:
         level as a whole."""
         power = uniform_filter(np.abs(self._analyse(self.primary - self.filter(taps))) ** 2, 3, np.float64)
         power = np.abs(power[self.counted[:, 0]]) + self.hop
-        return np.asarray(10 * np.array([np.log10(power).mean(), np.log10(power.mean())]))
+        # Frequencies that the references leave empty, as in audio that was resampled, would dilute any gain.
+        level = self.reference_power.mean(axis=(0, 1))
+        sounding = level >= min(self.hop, level.max())
+        return np.asarray(10 * np.array([np.log10(power[:, sounding]).mean(), np.log10(power.mean())]))
 
     def _analyse(self, signal: Array) -> Array:
         halves = np.pad(signal, (self.hop, self.hop + -len(signal) % self.hop)).reshape(-1, self.hop)

@@ -117,6 +117,8 @@ class Judge:
             return None
         explained = known.near.std() < 0.01 * known.heard.std() + 1
         backwards = known.timing is not None and known.timing.ringing_db < 1 and not self._removes(10)
+        # Unrelated sounds can seem to ring backwards too, so there must be an echo one way round or the other.
+        backwards = backwards and (self._shows_echo or not self._cause("weak"))
         cause = (explained and self._cause("duplicate")) or (backwards and self._cause("swapped"))
         return f"the inputs are wired wrongly{cause}" if cause else None
 

@@ -16,6 +16,7 @@ from ...designer.banks.choice import BankedDesign
 from ...designer.design import TICK, Design
 from ...simulator.banks.schedule import Subbands
 from ...simulator.engines import open_float, open_sim
+from ...simulator.model import untapped
 from ..scenes.hooks import hook
 from .tally import Tally
 
@@ -26,6 +27,9 @@ STEP = 2 * TICK
 NEAR_CLIPPING = 0.7
 """Of full scale. A filter's overshoot takes a peak above this past the rails."""
 
+Outputs = dict[str, list[Any]]
+"""By stage. A chain that loops gives one for each tick, so they are measured together, once a block."""
+
 
 class StageMeter:
     """Runs the simulator over a stream, and fills `tally` on the way."""
@@ -33,10 +37,12 @@ class StageMeter:
     def __init__(self, design: Design) -> None:
         self.design, self.tally = design, Tally()
         self.sim = open_sim(design)
-        self.sim.tap = self._observe
         self._fixed, self._float, self._converter = open_sim(design), open_float(design), open_float(design)
         self._fixed.tap = self._keep
+        self._float.tap = self._force
         self._kept: deque[Any] = deque()
+        self._wanted: Outputs = {}
+        self._got: Outputs = {}
         self._signals = design.signals()
         self._adaptive = any(control.name == "freeze" for control in design.controls())
         self._own_bands = hook(design, "stage_bands")
@@ -51,10 +57,9 @@ class StageMeter:
         for start in range(0, len(samples), BLOCK):
             block, state = samples[start : start + BLOCK], self.sim.signals()
             saturations = self.sim.telemetry()["saturations"]
-            out.append(self.sim.process(block))
-            errors = Tally()
-            self._float.tap = partial(self._measure, errors, len(block))
+            out.append(self._observed(block))
             self._run_both(state, block, frozen=True)
+            errors = self._errors(len(block))
             # A feedback network may run away on weights that, left to adapt, it would have dropped at once.
             ran_away = self._fixed.telemetry()["saturations"] > saturations == self.sim.telemetry()["saturations"]
             peak = int(np.abs(block, dtype=np.int64).max())
@@ -65,7 +70,6 @@ class StageMeter:
                     sums.overload_error = sums.passed_error
             if not ran_away:
                 self.tally += errors
-            self._float.tap = self._force
             self._run_both(state, block[:STEP], frozen=False)
             self._measure_state()
         self.tally.saturations = {
@@ -78,6 +82,7 @@ class StageMeter:
         return np.concatenate(out)
 
     def _run_both(self, state: dict[str, Array], block: Array, *, frozen: bool) -> None:
+        self._wanted, self._got = {}, {}
         self._fixed.set_signals(state)
         self._float.adopt(state)
         for model in (self._fixed, self._float):
@@ -85,37 +90,43 @@ class StageMeter:
                 model.control("freeze", 1)
             model.process(block)
 
-    def _keep(self, stage: str, output: Any) -> Any:
-        # The next stage may work in place.
-        values = output.true_values() if isinstance(output, Subbands) else _values(output).copy()
-        self._kept.append(_with_values(output, values))
+    def _keep(self, _stage: str, output: Any) -> Any:
+        self._kept.append(_copy(output))
         return output
 
     def _force(self, stage: str, output: Any) -> Any:
-        return _as_float(self._kept.popleft(), like=output)
+        """Hands the simulator's output on in place of float's."""
+        fixed = _as_float(self._kept.popleft(), like=output)
+        _gather(self._wanted, stage, output)
+        return _gather(self._got, stage, fixed)
 
-    def _measure(self, tally: Tally, frames: int, stage: str, output: Any) -> Any:
-        fixed = self._force(stage, output)
-        if isinstance(output, np.ndarray):
-            # That audio ends at full scale is no fault of the arithmetic. It is counted as saturation.
-            output = np.clip(output, *self.design.formats.sample_bound)
-        for (band, wanted), (_, got) in zip(self._bands(stage, output), self._bands(stage, fixed), strict=True):
-            sums = tally.stages[stage, band]
-            weight, passed = self._weights(band, getattr(output, "frames", frames) / max(wanted.shape[1], 1))
-            error = weight * _energy(got - wanted) / len(wanted)
-            sums.signal += weight * _energy(wanted) / len(wanted)
-            sums.error += error
-            sums.passed_error += passed * error
-        return fixed
+    def _errors(self, frames: int) -> Tally:
+        tally = Tally()
+        for stage, outputs in self._wanted.items():
+            if isinstance(outputs[0], np.ndarray):
+                # That audio ends at full scale is no fault of the arithmetic. It is counted as saturation.
+                outputs = [np.clip(each, *self.design.formats.sample_bound) for each in outputs]
+            pairs = zip(self._bands(stage, outputs), self._bands(stage, self._got[stage]), strict=True)
+            for (band, wanted), (_, got) in pairs:
+                sums = tally.stages[stage, band]
+                weight, passed = self._weights(band, frames / max(wanted.shape[1], 1))
+                sums.signal = weight * _energy(wanted) / len(wanted)
+                sums.error = weight * _energy(got - wanted) / len(wanted)
+                sums.passed_error = passed * sums.error
+        return tally
 
-    def _observe(self, stage: str, output: Any) -> Any:
-        formats = self.design.formats
-        rail = formats.full_scale - (1 << formats.subband_dropped_bits if not isinstance(output, np.ndarray) else 1)
-        for band, values in self._bands(stage, output):
-            sums, sizes = self.tally.stages[stage, band], np.abs(values, dtype=np.float64)
-            sums.peak = max(sums.peak, float(sizes.max(initial=0)))
-            sums.saturations += int(np.count_nonzero(sizes >= rail))
-        return output
+    def _observed(self, block: Array) -> Array:
+        seen: Outputs = {}
+        self.sim.tap = partial(_gather, seen)
+        out, formats = self.sim.process(block), self.design.formats
+        for stage, outputs in seen.items():
+            rail = formats.full_scale - (1 if isinstance(outputs[0], np.ndarray) else 1 << formats.subband_dropped_bits)
+            for band, values in self._bands(stage, outputs):
+                sums, sizes = self.tally.stages[stage, band], np.abs(values, dtype=np.float64)
+                sums.peak = max(sums.peak, float(sizes.max(initial=0)))
+                sums.saturations += int(np.count_nonzero(sizes >= rail))
+        self.sim.tap = untapped
+        return out
 
     def _measure_state(self) -> None:
         state = self._fixed.signals()
@@ -128,13 +139,16 @@ class StageMeter:
                 sums.signal += _energy(wanted[signal.name][span])
                 sums.error += _energy(got[signal.name][span] - wanted[signal.name][span])
 
-    def _bands(self, stage: str, output: Any) -> list[tuple[int | None, Array]]:
-        """A stage's output as [channels, samples] for each band, or for None if it has no bands."""
-        if isinstance(output, Subbands):
-            return list(enumerate(np.split(output.true_values(), output.start[1:-1], axis=1)))
-        if self._own_bands and len(bands := self._own_bands(self.design, stage, output)) > 1:
-            return [(band, np.atleast_2d(values.T)) for band, values in enumerate(bands)]
-        return [(None, np.atleast_2d(_values(output).T))]
+    def _bands(self, stage: str, outputs: list[Any]) -> list[tuple[int | None, Array]]:
+        """A stage's outputs, joined, as [channels, samples] for each band, or for None if it has no bands."""
+        if isinstance(outputs[0], Subbands):
+            counts = np.diff([each.start for each in outputs])
+            owners = np.repeat(np.indices(counts.shape)[1], counts.ravel())
+            values = np.concatenate([each.values for each in outputs], axis=1)[:, np.argsort(owners, kind="stable")]
+            return list(enumerate(np.split(values, np.cumsum(counts.sum(axis=0))[:-1], axis=1)))
+        pieces = (self._own_bands(self.design, stage, each) if self._own_bands else [each] for each in outputs)
+        bands = [np.atleast_2d(np.concatenate(band).T) for band in zip(*pieces, strict=True)]
+        return list(enumerate(bands)) if len(bands) > 1 else [(None, bands[0])]
 
     def _weights(self, band: int | None, decimation: float) -> tuple[float, float]:
         """What turns a sum of squares into energy at the output, where full scale is 1; and the share of a band's
@@ -157,6 +171,16 @@ def _spans(signal: Signal) -> Iterator[tuple[int | None, slice]]:
     start = 0
     for part in signal.parts:
         yield part.band, slice(start, start := start + signal.size_of(part))
+
+
+def _gather(outputs: Outputs, stage: str, output: Any) -> Any:
+    outputs.setdefault(stage, []).append(_copy(output))
+    return output
+
+
+def _copy(output: Any) -> Any:
+    """At the true scale. The next stage may work in place."""
+    return _with_values(output, output.true_values() if isinstance(output, Subbands) else _values(output).copy())
 
 
 def _values(output: Any) -> Array:
