@@ -5,6 +5,7 @@ and the references share one.
 """
 
 import math
+from itertools import count
 
 import numpy as np
 
@@ -13,21 +14,29 @@ from .banks.choice import AnyBank
 from .banks.fft import MAX_MICROPHONE_EXPONENT, FftBank
 from .formats import Formats, Frozen
 
-MAX_EXPONENT = 5
+MAX_EXPONENT = 4
+"""The subbands' rounding then lies under that of the input itself."""
 _PEAK_BITS = 13
 _HOLD_SECONDS = 0.6
 """Longer than any window or tail, so that all they hold has room for a rise."""
 
 
+class Group(Frozen):
+    """Inputs that share an exponent."""
+
+    first: int
+    end: int
+    most: int
+    fall: int
+    """The most that it falls in a frame. Each bit costs time, and a loud sound enters the window slowly."""
+
+
 class Scaling(Frozen):
     steps: int
     """The first so many in the bands get scaled subbands, and any others the true scale."""
-    groups: tuple[tuple[int, int, int], ...]
-    """Of each run of inputs that share an exponent: its first channel, its end, and the most that it may be."""
+    groups: tuple[Group, ...]
     peak_bits: int = _PEAK_BITS
     """Of any input sample once shifted. That leaves room for a band's gain, and for an error above the input."""
-    fall_bits: int
-    """The most that an exponent falls in a frame. Each bit has its cost, and a loud sound enters the window slowly."""
     hold_frames: int
     """An exponent rises by one after this many with a bit to spare."""
 
@@ -36,14 +45,16 @@ class Scaling(Frozen):
         """The high profile has no need of it, and narrower words stand for a fixed format."""
         if not steps or not isinstance(bank, FftBank) or formats.high or formats.subband_dropped_bits:
             return None
-        groups = [(channel, channel + 1, MAX_MICROPHONE_EXPONENT) for channel in range(microphones)]
-        groups += [(microphones, bank.inputs, most_reference_exponent(formats))] * (bank.inputs > microphones)
-        return cls(
-            steps=steps,
-            groups=tuple(groups),
-            fall_bits=next(bits for bits in range(1, MAX_EXPONENT + 1) if _falls_in_time(bank, groups[-1][2], bits)),
-            hold_frames=math.ceil(_HOLD_SECONDS * bank.sample_rate / bank.decimation),
-        )
+
+        def group(first: int, end: int, most: int) -> Group:
+            falls = (fall for fall in count(1) if _falls_in_time(bank, most, fall, rows=first < microphones))
+            return Group(first=first, end=end, most=most, fall=next(falls))
+
+        groups = [group(channel, channel + 1, MAX_MICROPHONE_EXPONENT) for channel in range(microphones)]
+        if bank.inputs > microphones:
+            groups.append(group(microphones, bank.inputs, MAX_EXPONENT))
+        hold_frames = math.ceil(_HOLD_SECONDS * bank.sample_rate / bank.decimation)
+        return cls(steps=steps, groups=tuple(groups), hold_frames=hold_frames)
 
     def analysis_signals(self) -> tuple[Signal, ...]:
         def signal(name: str, member: str, most: int) -> Signal:
@@ -61,13 +72,8 @@ class Scaling(Frozen):
         return (Signal("row_exponents", "synthesis", "uint16_t", parts, bound=(0, MAX_MICROPHONE_EXPONENT)),)
 
 
-def most_reference_exponent(formats: Formats) -> int:
-    """The subbands' rounding then lies about 12 dB under that of the input itself."""
-    return MAX_EXPONENT - (formats.headroom_bits == 0)
-
-
-def _falls_in_time(bank: FftBank, most: int, bits: int) -> bool:
-    """Whether any subband and any row has room for any input that sets in while the exponent is still falling."""
+def _falls_in_time(bank: FftBank, most: int, bits: int, *, rows: bool) -> bool:
+    """Whether the subbands, and the synthesis's `rows`, have room for any input that sets in during a fall."""
     filters, window = [bank.quantised(index) for index in range(len(bank.bands))], np.abs(bank.analysis.taps[::-1])
     for frames in range(1, math.ceil(most / bits)):
         # Of each sample once shifted, newest first, where full scale is 1.
@@ -75,6 +81,6 @@ def _falls_in_time(bank: FftBank, most: int, bits: int) -> bool:
         sizes[: frames * bank.decimation] = 2.0 ** (most - frames * bits)
         subband = max(np.abs(part) @ sizes[: len(taps)] for taps in filters for part in (taps.real, taps.imag))
         column = (window * sizes[: len(window)]).reshape(-1, 2 * bank.size).sum(axis=0).max() * 2**15
-        if subband > 0.99 or column * math.sqrt(2) > bank.analysis.bound:
+        if subband > 0.99 or rows * column * math.sqrt(2) > bank.analysis.bound:
             return False
     return True

@@ -12,7 +12,6 @@ from ...core.errors import UserError
 from ...core.signals import Call
 from ..banks.grid import Grid, GridBand
 from ..design import TICK
-from ..scaling import most_reference_exponent
 from ..spec.common import Section
 from ..stage import Stage
 from . import anc_constants as c
@@ -124,7 +123,6 @@ def design(keys: Keys, grid: Grid) -> Plan:
         tail_rounds=max(math.ceil(plan.taps / plan.period) for plan in plans),
         cosines_q8=tuple(in_q(math.cos(step * math.tau / 64), 8) for step in range(64)),
         gives_echo="echo" in grid.linked,
-        first_reference_exponent=most_reference_exponent(grid.formats),
         scaled_echo="echo" in grid.scaled_sides,
     )
 

@@ -56,7 +56,6 @@ class Plan(Constants):
     change_q16: int
     other_path_q16: int
     gives_echo: bool
-    first_reference_exponent: int
     scaled_echo: int
     """Its taker wants it at the exponent of the subbands."""
     aligned: bool

@@ -21,7 +21,7 @@ from ..emulators.image import link
 from ..emulators.timing import TIMINGS
 from .budget import Check, Figure, check_budget, per_second
 from .stages import Stages
-from .worst import Worst, search, whole_calls
+from .worst import Worst, search, search_onsets, whole_calls
 
 _MOST_CALLS = 2048  # of each pass, since a short call takes longer to set up than to run
 
@@ -128,6 +128,7 @@ def profile(
         for call in design.exercise():
             engine.control(call.control, *call.arguments)
         deque(search(engine, _fitted(hard_samples, frames), frames, worst, every_phase=every_phase), maxlen=0)
+        search_onsets(engine, hard_samples, frames, worst)
         mean = Count(worst=worst)
         for each in counts or [own]:
             mean += each

@@ -1,14 +1,16 @@
 """The search for the costliest call."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from math import gcd
+from math import ceil, gcd
 
 import numpy as np
 
 from ...core.engine import Array
 from ...designer.banks.choice import BankedDesign
+from ...designer.chain import ChainDesign
 from ...designer.design import TICK
 from ..emulators.counting import Cost
 from ..emulators.engine import EmulatorEngine
@@ -82,6 +84,27 @@ def search(engine: EmulatorEngine, samples: Array, frames: int, worst: Worst, *,
         schedule = earliest | {name: values for name, values in engine.signals().items() if name in jobs}
         for wheel in _wheels(design, jobs):
             schedule = max(wheel.positions(schedule), key=partial(attempt, state, block))
+
+
+def search_onsets(engine: EmulatorEngine, samples: Array, frames: int, worst: Worst) -> None:
+    """Notes the calls in which loud sound follows quiet, all through a tick. The exponents then fall, and all that
+    is stored at them is shifted."""
+    design = engine.design
+    if not (isinstance(design, ChainDesign) and (scaling := design.scaling)):
+        return
+    step, most = design.bank.periods[0], scaling.groups[-1].most
+    quiet = np.resize(samples >> 9, (TICK * ceil(step / TICK), design.inputs))
+    for _ in range(most + 1):
+        engine.set_signals({"quiet_frames": np.full(len(scaling.groups), scaling.hold_frames - 1)})
+        engine.process(quiet)
+    loud = np.random.default_rng(0).integers(
+        -1 << 14, 1 << 14, (min(design.bank.input_delays[0], TICK) + most * step + frames, design.inputs)
+    )
+    state = engine.snapshot()
+    for start in range(0, TICK, max(frames, TICK // 8)):
+        engine.rewind(state)
+        engine.process(quiet[:start])
+        deque(search(engine, loud.astype(samples.dtype), frames, worst, every_phase=False), maxlen=0)
 
 
 @dataclass(frozen=True)

@@ -19,21 +19,19 @@ _LEVEL = ("wanted_exponents", "input_exponents", "quiet_frames")
 class Analysis(fft_fixed.Analysis):
     def __init__(self, bank: FftBank, formats: Formats, state: State, scaling: Scaling) -> None:
         super().__init__(bank, formats, state)
-        self.groups = scaling.groups
-        self.rule = scaling.fall_bits, scaling.peak_bits, scaling.hold_frames
-        state["input_exponents"][:] = state["wanted_exponents"][:] = [most for _, _, most in scaling.groups]
+        self.scaling = scaling
+        state["input_exponents"][:] = state["wanted_exponents"][:] = [group.most for group in scaling.groups]
 
     def __call__(self, samples: Array) -> Subbands:
         return super().__call__(samples)._replace(exponents=self.exponents)
 
     def _analyse(self, lines: Array, block: Subbands) -> int:
         self.exponents = np.empty((self.inputs, block.start[1]), np.int64)
-        for group, (first, end, most) in enumerate(self.groups):
-            own = tuple(self.state[name][group:] for name in _LEVEL)
-            newest = block.first[0] + self.history
-            follow_peaks(
-                lines[first:end], newest, self.decimation[0], own, (*self.rule, most), self.exponents[first:end]
-            )
+        newest, step = block.first[0] + self.history, self.decimation[0]
+        for index, group in enumerate(self.scaling.groups):
+            own, level = slice(group.first, group.end), tuple(self.state[name][index:] for name in _LEVEL)
+            rule = group.most, group.fall, self.scaling.peak_bits, self.scaling.hold_frames
+            follow_peaks(lines[own], newest, step, level, rule, self.exponents[own])
         return super()._analyse(lines, block)
 
     def _transform(self, sums: Array, parts: Array, values: Array, exponents: Array | None = None) -> int:
@@ -46,7 +44,7 @@ class Synthesis(fft_fixed.Synthesis):
     def __init__(self, bank: FftBank, formats: Formats, state: State, scaling: Scaling) -> None:
         super().__init__(bank, formats, state)
         self.exponents, self.bound = state["row_exponents"], formats.sample_bound
-        self.exponents[:] = scaling.groups[0][2]
+        self.exponents[:] = scaling.groups[0].most
 
     def _window(self, block: Subbands, rows: Array, sums: Array) -> None:
         assert block.exponents is not None
@@ -69,7 +67,7 @@ def at_true_scale(values: Array, exponents: Array, bands: int) -> None:
 
 def adopt(state: State, scaling: Scaling) -> None:
     """Takes the exponents out of a float engine's copy of the bank's state."""
-    sizes = [end - first for first, end, _ in scaling.groups]
+    sizes = [group.end - group.first for group in scaling.groups]
     state["subbands"].reshape(sum(sizes), -1)[:] /= 2.0 ** np.repeat(state["input_exponents"], sizes)[:, np.newaxis]
     for name in ("rows", "synthesis_input"):
         state[name].reshape(len(state["row_exponents"]), -1)[:] /= 2.0 ** state["row_exponents"][:, np.newaxis]
@@ -82,7 +80,7 @@ def follow_peaks(
     lines: Array, newest: int, step: int, level: tuple[Array, ...], rule: tuple[int, ...], found: Array
 ) -> None:
     """The wanted exponent falls as far as a frame's new samples need, or rises by one after a quiet spell."""
-    fall_bits, peak_bits, hold_frames, most = rule
+    most, fall, peak_bits, hold_frames = rule
     wanted, exponent, quiet = level
     for index in range(found.shape[1]):
         sizes = 0
@@ -98,4 +96,4 @@ def follow_peaks(
             quiet[0] += 1
         else:
             quiet[0], wanted[0] = 0, min(wanted[0] + 1, most)
-        found[:, index] = exponent[0] = max(wanted[0], exponent[0] - fall_bits)
+        found[:, index] = exponent[0] = max(wanted[0], exponent[0] - fall)

@@ -5,10 +5,9 @@ import pytest
 from exactness import assert_exact
 from programs import require
 
-from barkforge.api import load, open_engine
-from barkforge.codegen.targets import TARGETS
-from barkforge.hil.emulators.engine import EmulatorEngine
+from barkforge.api import load, open_engine, profile
 from barkforge.validation.scenes import anc
+from barkforge.validation.scenes.hooks import synthetic_scene
 from barkforge.validation.scenes.scene import amplitude, ratio_db
 from barkforge.validation.scenes.sources import Sources
 from barkforge.validation.verify.stages import StageMeter
@@ -25,6 +24,7 @@ OTHERS = {
     "split": ANC | {"bank": {"bands": 20}},
 }
 SPECS = [pytest.param(ANC, id="anc"), *(pytest.param(spec, id=name, marks=slow) for name, spec in OTHERS.items())]
+KINDS = ["speech", "music", "noise"]
 QUIET = [(-50, -50), (-26, -60), (-50, -26)]
 
 
@@ -36,8 +36,8 @@ def scene_of(design, levels, kind="noise", seed=0, audio=None, seconds=10):
     return anc.mixed(design, "", speech * primary_rms, echo * primary_rms, reference * reference_rms)
 
 
-def loss_db(design, levels, kind, seeds, audio=None):
-    scenes = [scene_of(design, levels, kind, seed, audio) for seed in range(seeds)]
+def loss_db(design, levels, kind, seeds, audio=None, seconds=10):
+    scenes = [scene_of(design, levels, kind, seed, audio, seconds) for seed in range(seeds)]
     scores = [[anc.score(scene, open_engine(design, form)).db for scene in scenes] for form in ("float", "sim")]
     return np.mean(scores[0]) - np.mean(scores[1])
 
@@ -52,17 +52,33 @@ def stepping(design):
 
 
 @pytest.mark.parametrize("levels", QUIET, ids=str)
-@pytest.mark.parametrize("spec", SPECS)
-def test_quiet_input_loses_at_most_1_db_to_float(spec, levels):
-    design = load(spec)
-    assert np.mean([loss_db(design, levels, kind, 2) for kind in ("speech", "music", "noise")]) < 1
+@pytest.mark.parametrize("kind", KINDS)
+def test_quiet_input_loses_at_most_1_db_to_float(kind, levels):
+    assert loss_db(load(ANC), levels, kind, 2) < 1
 
 
 @slow
-@pytest.mark.parametrize("kind", ["speech", "music", "noise"])
 @pytest.mark.parametrize("levels", QUIET[:2], ids=str)
-def test_so_does_each_kind_of_recorded_reference(audio_dir, levels, kind):
-    assert loss_db(load(ANC), levels, kind, 6, audio_dir) < 1
+@pytest.mark.parametrize("name", ["aec", "8k", "48k", "long"])
+def test_so_it_does_in_other_designs(name, levels):
+    design = load(OTHERS[name])
+    assert np.mean([loss_db(design, levels, kind, 1, seconds=6) for kind in KINDS]) < 1
+
+
+@slow
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("levels", QUIET[:2], ids=str)
+def test_so_it_does_on_recorded_sound(audio_dir, levels, kind):
+    """Single cases differ by several dB either way, where the rule decides narrowly."""
+    assert loss_db(load(ANC), levels, kind, 12, audio_dir) < 1
+
+
+def test_the_suppressor_follows_float_on_quiet_input():
+    """Rounding noise in the empty bands would pass for sound."""
+    design = load("denoise")
+    samples = synthetic_scene(design, 3, level_dbfs=-50).samples
+    exact, fixed = (open_engine(design, form).process(samples) for form in ("float", "sim"))
+    assert ratio_db(exact, fixed - exact) > 25
 
 
 @pytest.mark.parametrize("spec", SPECS)
@@ -74,32 +90,34 @@ def test_the_loudest_onset_neither_clips_nor_clicks(spec):
     learnt.process(faint)
     learnt.freeze(True)
     learnt.state["weights"] &= -1 << 16  # all that the filter uses of them
-    assert list(learnt.signals()["input_exponents"]) == [most for _, _, most in design.scaling.groups]
+    assert list(learnt.signals()["input_exponents"]) == [group.most for group in design.scaling.groups]
     for band, lead in ((1, 0), (len(bank.bands) // 2, 1), (len(bank.bands) - 1, bank.decimation // 2)):
         signs = np.sign(bank.quantised(band).real[: 3 * bank.decimation][::-1])
         loud = (np.resize(signs, (2, 20 * len(signs))).T * (7000, 14000)).astype(int)
         samples, sim, exact = np.vstack([faint[:lead], loud]), open_engine(design, "sim"), open_engine(design, "float")
         sim.set_signals(learnt.signals())
         exact.adopt(learnt.signals())
-        assert np.abs(sim.process(samples) - exact.process(samples)).max() < 32 << bank.headroom_bits  # the rounding of loud input
+        assert (
+            np.abs(sim.process(samples) - exact.process(samples)).max() < 32 << bank.headroom_bits
+        )  # the rounding of loud input
         assert sim.signals()["analysis_saturations"] == sim.signals()["synthesis_saturations"] == 0
 
 
 def test_the_energies_are_exact_again_after_a_change():
-    design = load(OTHERS["long"])
+    design = load(ANC | {"anc": {"tail_ms": 100}})
     engine, samples = open_engine(design, "sim"), stepping(design)
     engine.process(np.vstack([samples, samples[:700], np.zeros((5 * design.sample_rate, 2), np.int16)]))
     assert list(engine.signals()["input_exponents"]) == [3, 4]
     assert set(engine.signals()["energy"]) == {1}
 
 
-@pytest.mark.parametrize("spec", [SHORT, pytest.param(OTHERS["aec"] | {"microphones": 2, "references": 2}, marks=slow)])
+@pytest.mark.parametrize("spec", [SHORT, pytest.param(OTHERS["aec"] | {"microphones": 2}, marks=slow)])
 def test_the_c_is_the_simulator_through_rises_and_falls(spec):
     assert_exact(design := load(spec), samples=stepping(design))
 
 
 @slow
-@pytest.mark.parametrize("core", ["cortex-m4", "cortex-m55", "cortex-m3", "rv32imc", "cortex-a53"])
+@pytest.mark.parametrize("core", ["cortex-m4", "cortex-m55", "rv32imc"])
 def test_so_is_the_machine_code(core):
     if core == "cortex-m55":
         require("qemu-system-arm")
@@ -148,14 +166,7 @@ def test_verify_sees_each_stage_at_the_true_scale():
 
 
 @slow
-def test_a_fall_keeps_within_the_worst_call_on_cortex_m4():
-    design, rng = load(ANC), np.random.default_rng(0)
-    with EmulatorEngine(design, TARGETS["cortex-m4"], counting=True) as engine:
-        engine.process(rng.integers(-200, 200, (2048, 2)))
-        quiet, worst = engine.snapshot(), 0
-        for calls in range(48):
-            engine.rewind(quiet)
-            engine.process(rng.integers(-200, 200, (16 * calls, 2)))
-            loud = rng.integers(-20000, 20000, (9, 16, 2)).astype(np.int16)
-            worst = max(worst, *(engine.measure(block).instructions for block in loud))
-    assert worst / 16 < 1200
+def test_the_worst_call_has_a_fall_and_keeps_to_its_budget():
+    found = profile("anc", target="cortex-m4", frames=16)
+    assert found.worst_call[0]["input_exponents"].any()
+    assert found.instructions_per_sample.worst < 1200

@@ -11,6 +11,7 @@ from ....core.language.integers import BANDS, CHANNELS, FILTER_SHIFT, REFERENCES
 from ....core.language.records import Array, Audio, Subbands
 from ....core.language.vocabulary import OCTAVE, clamp, clear, divide, unlikely
 from ....designer.banks.fft import MAX_MICROPHONE_EXPONENT
+from ....designer.scaling import MAX_EXPONENT
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import Plan, State, in_fours
 from ....designer.stages.ports import Echo, Move, Timing
@@ -156,9 +157,9 @@ def init(state: State) -> None:
     state.step_q8 = c.UNITY_STEP_Q8
     state.reference_delay = Plan.max_reference_delay
     for channel in range(CHANNELS if SCALED else 0):
-        state.reference_exponent = Plan.first_reference_exponent
+        state.reference_exponent = MAX_EXPONENT
         state.rounds[channel].exponent = MAX_MICROPHONE_EXPONENT
-        state.rounds[channel].gap = Plan.first_reference_exponent - MAX_MICROPHONE_EXPONENT
+        state.rounds[channel].gap = MAX_EXPONENT - MAX_MICROPHONE_EXPONENT
     for k in range(BANDS):
         state.fill[k] = first_fill(k)
     for index in range(CHANNELS * BANDS):
