@@ -27,6 +27,8 @@ FIRST_FRACTION_BITS = 22
 """Only large weights get fewer, and none with the paper's rule."""
 MAX_FRACTION_BITS = 36
 """So weights reach 4096 at most, and have a range of 1/32 at least."""
+ONSET_BITS = 6
+"""With scaled subbands, a step must also fit a sample at an energy this far under the usual, as speech sets in."""
 ROOM_BITS = 3
 """The weights' size is looked at once in 2^this control updates at least."""
 MAX_REGULARISER_LOG2 = 26 * OCTAVE

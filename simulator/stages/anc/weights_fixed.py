@@ -44,7 +44,7 @@ def make_room(
     gap_log2 = 2 * exponent_gap(whole) * OCTAVE
     if SCALED:
         wanted_log2 = min(wanted_log2, c.MAX_REGULARISER_LOG2 - gap_log2)
-        usual_log2 += 2 * reference_exponent(whole) * OCTAVE
+        usual_log2 += (2 * reference_exponent(whole) - c.ONSET_BITS) * OCTAVE
     slack_log2 = (64 * OCTAVE) - 2 * plan.growth_log2
     if band.whiteness_q4 < c.WHITE_Q4:
         slack_log2 += log2_q16(u32(band.whiteness_q4)) - 4 * OCTAVE
