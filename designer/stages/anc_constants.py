@@ -48,6 +48,10 @@ GAIN_SPREAD_LOG2 = OCTAVE // 4
 """A band that only the talker fills must not expect much more gain than all bands together."""
 MAX_GAIN_LOG2 = 13 * OCTAVE
 UNPROVEN_GAIN_LOG2 = 9 * OCTAVE
+FAINT_GAIN_LOG2 = 8 * OCTAVE
+ROUNDING_LOG2 = -OCTAVE
+"""Through a path with more gain than the first, the reference's own rounding is heard, and would pass for a change of
+gain or path. Up to this power in a band it is ignored, unless a suppressor follows, which was trained without that."""
 GAIN_FALL_LOG2 = OCTAVE // 2
 DISCOUNT_Q2 = 5
 """What unproven weights lose in confidence for each octave that the expected gain suddenly falls beyond that."""

@@ -54,7 +54,7 @@ def stepping(design):
 @pytest.mark.parametrize("levels", QUIET, ids=str)
 @pytest.mark.parametrize("kind", KINDS)
 def test_quiet_input_loses_at_most_1_db_to_float(kind, levels):
-    assert loss_db(load(ANC), levels, kind, 2) < 1
+    assert loss_db(load(ANC), levels, kind, 4) < 1
 
 
 @slow
@@ -62,15 +62,21 @@ def test_quiet_input_loses_at_most_1_db_to_float(kind, levels):
 @pytest.mark.parametrize("name", ["aec", "8k", "48k", "long"])
 def test_so_it_does_in_other_designs(name, levels):
     design = load(OTHERS[name])
-    assert np.mean([loss_db(design, levels, kind, 1, seconds=6) for kind in KINDS]) < 1
+    assert np.mean([loss_db(design, levels, kind, 2, seconds=6) for kind in KINDS]) < 1
 
 
 @slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("levels", QUIET[:2], ids=str)
 def test_so_it_does_on_recorded_sound(audio_dir, levels, kind):
-    """Single cases differ by several dB either way, where the rule decides narrowly."""
-    assert loss_db(load(ANC), levels, kind, 12, audio_dir) < 1
+    assert loss_db(load(ANC), levels, kind, 6, audio_dir) < 1
+
+
+@slow
+def test_a_faint_references_rounding_is_no_change_of_path(audio_dir):
+    design = load(ANC)
+    scenes = (scene_of(design, QUIET[1], "speech", seed, audio_dir, 20) for seed in range(6))
+    assert np.mean([anc.score(scene, open_engine(design, "sim")).db for scene in scenes]) > 20
 
 
 def test_the_suppressor_follows_float_on_quiet_input():

@@ -3,10 +3,10 @@
 from ....core.language.functions import out_of_line
 from ....core.language.integers import BANDS, FINE_BITS, REFERENCES, Complex, Pair, i32, i64, u32
 from ....core.language.records import Array
-from ....core.language.vocabulary import OCTAVE, bit_length, clamp, count_up, divide, exp2_q16, log2_q16
+from ....core.language.vocabulary import OCTAVE, bit_length, clamp, count_up, divide, exp2_q16, log2_q16, unlikely
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import BandPlan, Filter, Plan, Round, State
-from ..kernels import log2_of
+from ..kernels import exp2_of, log2_of
 from .filter_fixed import window_energy
 from .low_bands_fixed import checkpoint_error, compare_checkpoint, correlation_q15, follow_colour, follow_vote
 from .scaling_fixed import primary_exponent, true_power
@@ -107,7 +107,10 @@ def discount(band: Filter, weights: Array[Pair], taps: i32, fall_log2: i32) -> N
 def learn(state: State, band: Filter, plan: BandPlan, whole: Round, energy_log2: i32, peak_log2: i32) -> i32:
     """Takes in a period's sums, in Q24 of their total. Returns its error over the expected misadjustment."""
     # The floor keeps rounding noise from looking like a change of path.
-    floor = 2 * plan.period << 2 * primary_exponent(whole)
+    floor, gain_log2 = 2 * plan.period, band.gain_log2 + plan.taps_log2
+    if not Plan.gives_echo and unlikely(gain_log2 > c.FAINT_GAIN_LOG2) and whole.credit > c.PROVEN_CREDIT:
+        floor = exp2_of(gain_log2 + plan.period_log2 + c.ROUNDING_LOG2)
+    floor <<= 2 * primary_exponent(whole)
     length = bit_length(band.primary_sum + band.error_sum + floor)
     down, up = max(length - 24, 0), max(24 - length, 0)
     primary, error = normalised(band.primary_sum + floor, down, up), normalised(band.error_sum + floor, down, up)
