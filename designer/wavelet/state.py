@@ -102,6 +102,8 @@ class Band(Record):
     """Of this band alone, on top of the white noise."""
     cut: i32
     """The same, times the threshold squared."""
+    peak: i32
+    """The inputs' greatest power of late."""
     floor: i32
     """Joint rule: the least power of late."""
 
@@ -129,6 +131,8 @@ class Separation(StageState):
     noise_average: Array[i64] = array(_entries, fraction_bits=16)
     """The quietest band's covariance."""
     signal_level: i32
+    varied: i32 = member(whole=True)
+    """Blocks until the input counts as steady. Then nothing shows that a level which stays is no source."""
     output_levels: Array[i64] = array(CHANNELS)
     """Summed over the bands, while the outputs' white noise is uneven."""
     floor_level: i32

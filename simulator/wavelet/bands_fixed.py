@@ -68,11 +68,14 @@ def evenness(state: Separation) -> i32:
     """In Q15: 0 if the rows null the white floor in one output, as they can only a source's, and else 1.
 
     That output's floor is then 9 to 12 dB under another's, and 15 dB under its own signal, unlike a weak sensor's.
+    In a steady input 1 to 1.6 dB is enough: the rows have one length, so like sensors give every output one floor.
     """
     noises, clean = local(i32, CHANNELS), False
     for i in range(CHANNELS):
         noises[i] = form(state.forms[i], state.white)
     least, quietest = m.loudest_of(noises) >> 4, m.quietest_of(noises)
+    if m.steady(state.varied) and least > 0:
+        return ratio_q15(clamp(quietest - 11 * least, 0, 2 * least), 2 * least)
     if least <= 0 or quietest >= 2 * least:
         return 0x8000
     for i in range(CHANNELS):
@@ -111,7 +114,8 @@ def track_white(state: Separation) -> i32:
     if not state.settling:
         state.quiet_spread += (min(abs(gap), 2 * OCTAVE) - state.quiet_spread) >> Plan.level_pace
     # A floor that comes and goes is the sources' own. One far below the signal is not worth the harm.
-    steady_q15, harmless = clamp(OCTAVE - state.quiet_spread, 0, OCTAVE // 2), state.signal_level >> 7
+    steady_q15 = clamp(OCTAVE - state.quiet_spread, 0, OCTAVE // 2)
+    harmless = state.signal_level >> (4 if m.steady(state.varied) else 7)
     return (ratio_q15(level - harmless, level) * steady_q15) >> 15 if level > harmless else 0
 
 
@@ -120,6 +124,7 @@ def separation_begin(state: Separation) -> None:
     """Once a block, before its first band."""
     mixed = local(i32, Plan.entries)
     state.learning_q8 = 0 if state.frozen else state.step_q8
+    state.varied = max(state.varied - 1, 0)
     state.turn = state.turn + 1 if state.turn < c.TURNS - 1 else 0
     state.wet_q8 = clamp(state.wet_q8 + (-1 if state.bypassed else 1) * (256 >> Plan.bypass_pace), 0, 256)
     unmixing(state, state.rows)
@@ -171,11 +176,20 @@ def smooth(state: Separation, band: Band, covariance: Values) -> None:
         band.power[i] = max(form(state.forms[i], band.covariance), 0)
 
 
+def track_variation(state: Separation, band: Band) -> None:
+    """A loud band that falls by 8 dB has a source that comes and goes. That counts for up to half a minute."""
+    total = trace(band.covariance)
+    band.peak = max(total, band.peak - (band.peak >> (Plan.level_pace - 2)))
+    if total < (band.peak >> 3) + (band.peak >> 5) and band.peak > state.signal_level:
+        state.varied = min(state.varied + (1 << Plan.level_pace), 32 << Plan.level_pace)
+
+
 @out_of_line
 @unrolled
 def separation_track_noise(state: Separation, index: i32) -> None:
     """Noise of a band's own shows as a level that every output keeps to, and that the channels do not share."""
     band, scale = state.bands[index], Plan.scales[m.scale_index(index)]
+    track_variation(state, band)
     gap = log2_q16(u32(m.quietest_of(band.power))) - band.level
     if state.settling:
         band.level += gap
@@ -191,12 +205,12 @@ def separation_track_noise(state: Separation, index: i32) -> None:
             band.shape[entry] += round_shift(share_q15 - band.shape[entry], Plan.level_pace - 2)
     # Noise leaks into the bands beside its own, where the sources hide it more often.
     beside = max(state.bands[index - (index > 0)].noise, state.bands[index + (index < BANDS - 1)].noise)
-    steady = scale.steady_log2 * (2 if beside > band.noise + (band.noise >> 2) else 1)
-    noisy = band.spread < steady and band.flutter > scale.tonal_log2
+    even = scale.steady_log2 * (2 if beside > band.noise + (band.noise >> 2) else 1)
+    noisy = band.spread < even and band.flutter > scale.tonal_log2
     most = c.BAND_NOISE_LIMIT if noisy else band.noise + (-band.noise >> (Plan.noise_pace - 1))
     excess = (exp2_q16(band.level + OCTAVE // 2) >> 1) - state.floor_level if most else 0
     band.noise = min(i32((i64(excess) * diffuseness(band.shape, 0)) >> 14), most) if excess > 0 else 0
-    band.cut = min((i64(band.noise) * Plan.threshold_squared_q8) >> 8, c.CUT_LIMIT)
+    band.cut = min((i64(band.noise) * Plan.threshold_squared_q8) >> 8, 0 if m.steady(state.varied) else c.CUT_LIMIT)
 
 
 @unrolled

@@ -47,6 +47,8 @@ def evenness(state: Any) -> float:
     for i in range(CHANNELS):
         noises[i] = form(state.forms[i], state.white)
     least, quietest, clean = m.loudest_of(noises) / 16, m.quietest_of(noises), False
+    if m.steady(state.varied) and least >= 1:
+        return min(max((quietest / least - 11) / 2, 0.0), 1.0)
     if least < 1 or quietest >= 2 * least:
         return 1.0
     for i in range(CHANNELS):
@@ -79,13 +81,15 @@ def track_white(state: Any) -> float:
     state.quiet_level += gap if state.settling else gap / (1 << (Plan.level_pace - 1))
     if not state.settling:
         state.quiet_spread += (min(abs(gap), 2 * OCTAVE) - state.quiet_spread) / (1 << Plan.level_pace)
-    steady, harmless = min(max(2 - 2 * state.quiet_spread / OCTAVE, 0), 1), state.signal_level / 128
-    return float(steady * max(1 - harmless / level, 0) if level > 0 else 0)
+    lasting = min(max(2 - 2 * state.quiet_spread / OCTAVE, 0), 1)
+    harmless = state.signal_level / (16 if m.steady(state.varied) else 128)
+    return float(lasting * max(1 - harmless / level, 0) if level > 0 else 0)
 
 
 def separation_begin(state: Any) -> None:
     mixed = local(i32, Plan.entries)
     state.learning_q8 = 0 if state.frozen else state.step_q8
+    state.varied = max(state.varied - 1, 0)
     state.turn = (state.turn + 1) % c.TURNS
     state.wet_q8 = min(max(state.wet_q8 + (-256 if state.bypassed else 256) / (1 << Plan.bypass_pace), 0), 256)
     for i in range(CHANNELS):
@@ -132,8 +136,16 @@ def smooth(state: Any, band: Any, covariance: Any) -> None:
         band.power[i] = max(form(state.forms[i], band.covariance), 0)
 
 
+def track_variation(state: Any, band: Any) -> None:
+    total = trace(band.covariance)
+    band.peak = max(total, band.peak - band.peak / (1 << (Plan.level_pace - 2)))
+    if total < band.peak * 5 / 32 and band.peak > state.signal_level:
+        state.varied = min(state.varied + (1 << Plan.level_pace), 32 << Plan.level_pace)
+
+
 def separation_track_noise(state: Any, index: int) -> None:
     band, scale = state.bands[index], Plan.scales[m.scale_index(index)]
+    track_variation(state, band)
     gap = log2_of(m.quietest_of(band.power)) - band.level
     if state.settling:
         band.level += gap
@@ -150,7 +162,7 @@ def separation_track_noise(state: Any, index: int) -> None:
     beside = max(state.bands[max(index - 1, 0)].noise, state.bands[min(index + 1, BANDS - 1)].noise)
     if band.spread >= scale.steady_log2 * (2 if beside > 1.25 * band.noise else 1) or band.flutter <= scale.tonal_log2:
         excess = min(excess, band.noise * (1 - 1 / (1 << (Plan.noise_pace - 1))))
-    band.noise, band.cut = excess, excess * Plan.threshold_squared_q8 / 256
+    band.noise, band.cut = excess, 0 if m.steady(state.varied) else excess * Plan.threshold_squared_q8 / 256
 
 
 def apply_wiener(state: Any, band: Any, rows: Any, matrix: Any) -> None:

@@ -71,3 +71,8 @@ def collapsed(rows: Values) -> bool:
             if abs(cosine_q28(rows[i * CHANNELS :], rows[j * CHANNELS :])) > 2047 << 17:
                 return True
     return False
+
+
+def steady(varied: i32) -> bool:
+    """The papers' rules always remove what looks like noise."""
+    return Plan.joint and varied == 0

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter, resample_poly, sawtooth
+from scipy.signal import lfilter, resample_poly, sawtooth, square
 
 from barkforge.api import load, open_engine
 from barkforge.validation.audio.files import to_samples
@@ -200,6 +200,7 @@ def steady(kind, seed=0):
         "uniform": lambda: noise,
         "rumble": lambda: lfilter([1], [1, -0.95], noise),
         "sawtooth": lambda: sawtooth(2 * np.pi * 131 * t),
+        "square": lambda: square(2 * np.pi * 173 * t),
         "talker": lambda: Sources(RATE).sound("speech", len(t)),
     }
     sound = shapes[kind]() if kind in shapes else np.sin(2 * np.pi * kind * t)
@@ -219,6 +220,8 @@ def worst_snr_db(sources, out):
         (880, "sawtooth"),
         (880, "rumble"),
         ("talker", "uniform"),
+        ("sawtooth", "square"),
+        ("sawtooth", "uniform"),
         (440, 1320, "uniform"),
     ],
     ids=str,
@@ -243,6 +246,20 @@ def test_sources_that_are_incoherent_between_the_channels_are_not_removed(sounds
     samples = sources @ np.transpose(mixing) + np.random.default_rng(1).normal(0, 20, sources.shape)
     out = aligned(open_engine(BEST, "c"), samples.astype(int))
     assert worst_snr_db(sources[10 * RATE :], out[10 * RATE :]) > 20
+
+
+@pytest.mark.parametrize("pitches", [(231, 128), (208, 75), (160, 70)], ids=str)
+def test_dense_harmonics_are_not_taken_for_noise(pitches):
+    sources = 2800 * sawtooth(2 * np.pi * np.outer(np.arange(20 * RATE) / RATE, pitches))
+    out = aligned(open_engine(BEST, "c"), (sources @ [[1, -0.5], [0.6, 1]]).astype(int))
+    assert worst_snr_db(sources[10 * RATE :], out[10 * RATE :]) > 15
+
+
+def test_steady_tones_are_still_rid_of_white_noise():
+    sources = 1600 * np.column_stack([steady(440), steady(1320)])
+    samples = sources @ [[1, -0.5], [0.6, 1]] + np.random.default_rng(1).normal(0, 1800, sources.shape)
+    out = aligned(open_engine(BEST, "c"), samples.astype(int))
+    assert worst_snr_db(sources[10 * RATE :], out[10 * RATE :]) > 7
 
 
 def test_steady_sources_are_followed_to_a_new_mixing():

@@ -179,5 +179,6 @@ def test_uneven_noise_counts_unless_an_output_is_clean(level, share):
         names, (own,) = in_python([function], mode)
         state = made(Separation, (), sizes)
         state.forms[0][0] = state.forms[1][1] = 1 << 28
+        state.varied = 1
         state.white[:2], state.output_levels[1] = (16000, 1500), level
         assert names[own](sizes, state) == share * unit
