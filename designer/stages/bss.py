@@ -2,7 +2,6 @@
 spatial covariances."""
 
 import math
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,26 @@ from ..banks.grid import Grid, GridBand
 from ..design import TICK
 from ..stage import Stage
 from .bss_keys import Keys, highpass_shift
-from .bss_state import COUNT_BITS, DESIGNED_STEP_Q8, MAX_STEP_Q8, SLACK, SLOTS, WINDOW_BITS, State
+from .bss_state import COUNT_BITS, DESIGNED_STEP_Q8, MAX_STEP_Q8, REFLECT, SLIDE_TICKS, SLOTS, WINDOW_BITS, State
+from .bss_talkers import TalkerPlan, groups_of, talker_constants, tick_rate_q15
 from .units import in_log2, in_q
 
 MAX_SIZE = 4096
 """Of a band's transform."""
 OVERLAP_STEPS = 256
+STEP_BINS = 16
+"""That one step of a job solves. It adds twice as many."""
+STEP_COST = 150
+"""Of any step, beside its bins."""
+WEIGHING_COST = 1400
+"""Of settling what a frame counts."""
+PAYING_FRAMES = TICK * 13 // 16
+"""Of each tick. The call that has the last ones has the tick's own work too."""
 
+_BIN_COSTS = (45, 17, 200, 27, 17, 340, 17, 60)
+"""Of a bin in each phase, or in each pass of one. They pace the work, and are about the instructions of a Cortex-M4."""
+_STEP_POINTS = 256
+"""A step makes as many passes of a transform as have this many points."""
 _MIN_SIZE = 8
 _FULL_TAIL_HZ = 600
 _FRAME_OVER_TAIL = 2.5
@@ -31,11 +43,11 @@ _HOP_SECONDS = 0.088
 _MEMORY_SECONDS = 24
 """Of frames in which neither source prevails. One in which a source is alone counts several times for it."""
 _YOUTH_SECONDS = 9.6
-_SPEECH_HZ = (250, 4000)
+_ABSENCE_SECONDS = 1.5
 _COHERENCE_HZ = (500, 6000)
 _LEADING_HZ = (500, 2000)
 """Here speech is loud, and even close microphones can tell the sources apart."""
-_SAY_PER_250_HZ = 0.925
+_SAY_PER_250_HZ = 0.86
 """What is left of a band's activity that far below it."""
 _PRIOR_PHASE = 0.46
 _PRIOR_PHASE_HZ = 1700
@@ -43,8 +55,6 @@ _SUBTRACTED = 0.97
 """Of the most that could be taken out of a covariance. All of it would amplify the estimate's noise."""
 _SOLVING_HALVES_HZ = (2000, 6000)
 """Higher bands have less of the power. Above each of these they are solved half as often."""
-_SOLVING_COST = 2
-"""Against that of learning from a frame."""
 _BANK_MS = 16
 """The bank gains little from latency past this, and the filters more."""
 _LEAST_LOOKAHEAD_MS = 5
@@ -58,15 +68,14 @@ class BandPlan(Constants):
     """Of each microphone."""
     lead: int
     """Those of the taps that look ahead."""
-    span: int
-    """The history that a frame and the lookahead need."""
+    line: int
+    """Holds a frame, the lookahead, and the samples that come until the history slides back."""
     bin_start: int
     history_start: int
-    hop: int
-    """Samples from one frame to the next."""
-    first_fill: int = 0
-    solve_fill: int = 1
-    """These two spread the bands' frames and their solving over the hop."""
+    passes: int
+    """Of its transforms in one step."""
+    gap: int
+    """Ticks after a frame that are not part of the next."""
     turns: int
     """Hops in which each output's filter is solved once."""
     slots: int
@@ -78,15 +87,13 @@ class BandPlan(Constants):
     follow_shift: int
     """Takes down the say that it and the bands above have in its own contrast."""
     prior_phase_q15: int
-    speech: bool
-    """Whether it counts for the outputs' envelopes."""
+    group: int
+    """In the outputs' envelopes, or -1."""
     watched: bool
-    """And for their coherence."""
+    """Whether it counts for their coherence and their order."""
 
 
-class Plan(Constants):
-    """A rate is the share of the way that a mean moves in a tick."""
-
+class Plan(TalkerPlan):
     plans: tuple[BandPlan, ...]
     max_size: int
     max_size_bits: int
@@ -100,25 +107,29 @@ class Plan(Constants):
     """Half a sine, in 2 max_size steps."""
     overlaps: tuple[u16, ...]
     """Nearly 1 / (1 + sqrt(1 - x)) in Q15, for x from 0 to 1."""
+    bin_costs: tuple[u16, ...]
+    pace: int
+    """The cost that a frame of input pays for, so that the jobs go through all bands in a hop."""
+    staging: int
+    """The most taps that are solved from one tick to the next."""
     memory: int
     """The most that a source's count reaches."""
     moved_memory: int
-    """And the most after a talker has moved."""
+    """And what is left of it after a talker has moved."""
     moved: int
-    """Ticks of speech that a move must last."""
+    """Ticks of speech that a move must last, in Q15."""
     youth: int
     """The count at which the sources are half known."""
+    order_memory: int
+    """The most that the count of the remembered bearings reaches."""
     watched_count: int
     least_gain_q15: int
     fade_q15: int
     """Of bypass, in a tick."""
     recent_fall_log2: int
     peak_fall_log2: int
-    envelope_fall_log2: int
-    envelope_rate_q15: int
     recent_rate_q15: int
-    mean_rate_q15: int
-    second_rate_q15: int
+    prevalence_rate_q15: int
     make_up_rate_q15: int
     usual_rate_q15: int
     loudness_ticks: int
@@ -138,20 +149,23 @@ def lookahead_ms(keys: Keys, max_latency_ms: float | None) -> float:
 
 def design(keys: Keys, grid: Grid) -> Plan:
     tick = TICK / grid.sample_rate
-
-    def rate_q15(seconds: float) -> int:
-        return in_q(1 - math.exp(-tick / seconds), 15)
-
-    sizes, delay = [_size(keys, band) for band in grid.bands], _delay(keys, grid)
+    delay = _delay(keys, grid)
+    sizes = [_size(keys, band, delay) for band in grid.bands]
     hop_seconds = max(
         _HOP_SECONDS, *(size / band.rate_hz / SLOTS for size, band in zip(sizes, grid.bands, strict=True))
     )
-    starts, most = list(accumulate(sizes, initial=0)), max(sizes)
-    plans = _staggered([_plan(keys, grid.bands[k], k, starts[k], delay, hop_seconds) for k in range(len(sizes))])
+    plans: list[BandPlan] = []
+    for band in grid.bands:
+        plans.append(_plan(keys, grid, band, plans, delay, hop_seconds))
+    most = max(sizes)
+    work = sum(_cost(plan, solving=False) + _cost(plan, solving=True) * 2 / plan.turns for plan in plans)
+    pace = math.ceil(work * tick / hop_seconds / PAYING_FRAMES)
+    densest = max(2 * plan.taps / (_cost(plan, solving=False) + _cost(plan, solving=True)) for plan in plans)
     bits, angles = most.bit_length() - 1, 2 * np.pi * np.arange(most // 2) / most
     overlaps = _SUBTRACTED / (1 + np.sqrt(1 - (np.arange(OVERLAP_STEPS) + 0.5) / OVERLAP_STEPS))
     return Plan(
-        plans=plans,
+        **talker_constants(grid, _ABSENCE_SECONDS),
+        plans=tuple(plans),
         max_size=most,
         max_size_bits=bits,
         delay=delay,
@@ -160,22 +174,23 @@ def design(keys: Keys, grid: Grid) -> Plan:
         reversed_bits=tuple(int(f"{n:0{bits}b}"[::-1], 2) for n in range(most)),
         window=_rounded(np.sin(np.pi * np.arange(2 * most) / (2 * most)) * (1 << WINDOW_BITS)),
         overlaps=_rounded(overlaps * (1 << 15)),
+        bin_costs=_BIN_COSTS,
+        pace=pace,
+        staging=2 * max(plan.taps for plan in plans) + math.ceil(pace * PAYING_FRAMES * densest),
         memory=in_q(_MEMORY_SECONDS / hop_seconds / keys.step, COUNT_BITS),
-        moved_memory=in_q(1.2 / hop_seconds, COUNT_BITS),
-        moved=round(0.9 / tick),
+        moved_memory=in_q(0.35 / hop_seconds, COUNT_BITS),
+        moved=in_q(0.3 / tick, 15),
         youth=in_q(_YOUTH_SECONDS / hop_seconds / keys.step, COUNT_BITS),
+        order_memory=in_q(53 / hop_seconds, COUNT_BITS),
         watched_count=max(sum(plan.watched for plan in plans), 1),
         least_gain_q15=in_q(10 ** (-keys.suppress_db / 20), 15),
         fade_q15=in_q(tick / 0.128, 15),
         recent_fall_log2=round(OCTAVE * tick / 0.008),
         peak_fall_log2=-in_log2(math.exp(-tick / 0.064)),
-        envelope_fall_log2=round(OCTAVE * tick),
-        envelope_rate_q15=rate_q15(0.028),
-        recent_rate_q15=rate_q15(0.125),
-        mean_rate_q15=rate_q15(0.5),
-        second_rate_q15=rate_q15(1),
-        make_up_rate_q15=rate_q15(3),
-        usual_rate_q15=rate_q15(4),
+        recent_rate_q15=tick_rate_q15(grid, 0.125),
+        prevalence_rate_q15=tick_rate_q15(grid, 2.5),
+        make_up_rate_q15=tick_rate_q15(grid, 3),
+        usual_rate_q15=tick_rate_q15(grid, 4),
         loudness_ticks=min(round(30 / tick), 1 << 15),
         settling=round(4 / tick),
         patience=round(0.16 / tick),
@@ -186,9 +201,12 @@ def _rounded(values: Any) -> tuple[int, ...]:
     return tuple(int(value) for value in np.rint(values))
 
 
-def _size(keys: Keys, band: GridBand) -> int:
-    """Rooms decay faster at high frequencies, and little of the power is there."""
-    seconds = keys.tail_ms / 1000 * math.pow(min(1, _FULL_TAIL_HZ / band.centre_hz), keys.tail_slope)
+def _size(keys: Keys, band: GridBand, delay: int) -> int:
+    """Rooms decay faster at high frequencies, and little of the power is there. A lookahead needs room of its own: in
+    the same frame it would only leave the filters more freedom to fit the covariances' errors."""
+    seconds = (keys.tail_ms / 1000 + delay / band.rate_hz) * math.pow(
+        min(1, _FULL_TAIL_HZ / band.centre_hz), keys.tail_slope
+    )
     size = 1 << round(math.log2(max(_FRAME_OVER_TAIL * seconds * band.rate_hz, _MIN_SIZE)))
     if size > MAX_SIZE:
         raise UserError(
@@ -205,19 +223,21 @@ def _delay(keys: Keys, grid: Grid) -> int:
     return grid.lookahead // grid.bands[0].decimation if shared else 0
 
 
-def _plan(keys: Keys, band: GridBand, index: int, bin_start: int, delay: int, hop_seconds: float) -> BandPlan:
-    size, hop = _size(keys, band), max(math.ceil(round(hop_seconds * band.rate_hz, 6)), 2)
-    lead, slots = min(delay, size // 4), -(-size // hop)
+def _plan(keys: Keys, grid: Grid, band: GridBand, before: list[BandPlan], delay: int, hop_seconds: float) -> BandPlan:
+    size = _size(keys, band, delay)
+    seconds = size / band.rate_hz
+    lead, slots = min(delay, size // 4), math.ceil(round(seconds / hop_seconds, 6))
     past = min(max(round(keys.tail_ms / 1000 * band.rate_hz), size // 4), size // 2)
     return BandPlan(
         size=size,
         size_bits=size.bit_length() - 1,
         taps=past + lead + (past + lead) % 2,
         lead=lead,
-        span=size + delay,
-        bin_start=bin_start,
-        history_start=2 * (bin_start + index * (delay + SLACK)),
-        hop=hop,
+        line=size + delay + SLIDE_TICKS * TICK // band.decimation + 1,
+        bin_start=sum(plan.size for plan in before),
+        history_start=sum(2 * plan.line for plan in before),
+        passes=max(_STEP_POINTS // size, 1),
+        gap=max(math.floor((hop_seconds - seconds) * grid.sample_rate / TICK) - 1, 0),
         turns=2 << sum(band.low_hz >= hz for hz in _SOLVING_HALVES_HZ),
         slots=slots,
         edge_q8=in_q((math.sin(math.pi / 2 / slots) / math.sin(math.pi * (slots // 2 + 0.5) / slots)) ** 2, 8),
@@ -225,33 +245,19 @@ def _plan(keys: Keys, band: GridBand, index: int, bin_start: int, delay: int, ho
         leads=band.high_hz > _LEADING_HZ[0] and band.low_hz < _LEADING_HZ[1],
         follow_shift=2 * (band.high_hz >= _LEADING_HZ[1] and band.low_hz > _LEADING_HZ[0]),
         prior_phase_q15=in_q(_PRIOR_PHASE * min(band.centre_hz / _PRIOR_PHASE_HZ, 1), 15),
-        speech=band.high_hz > _SPEECH_HZ[0] and band.low_hz < _SPEECH_HZ[1],
+        group=groups_of(grid)[len(before)],
         watched=band.high_hz > _COHERENCE_HZ[0] and band.low_hz < _COHERENCE_HZ[1],
     )
 
 
-def _staggered(plans: list[BandPlan]) -> tuple[BandPlan, ...]:
-    """Gives each job, the costliest first, the moment of the hop at which a short call has the least to do."""
-    load, moments = np.zeros(min(plan.hop for plan in plans)), {}
-    jobs = [
-        (plan.size * (_SOLVING_COST if solving else 1), k, solving)
-        for k, plan in enumerate(plans)
-        for solving in (1, 0)
-    ]
-    for cost, k, solving in sorted(jobs, key=lambda job: -job[0]):
-        nearby = sum(np.roll(load, step) / (1 + step**2) for step in range(-3, 4))
-        moment = int(np.argmin(nearby))
-        load[moment] += cost
-        moments[k, solving] = moment * plans[k].hop // len(load)
-    return tuple(
-        plan.model_copy(
-            update={
-                "first_fill": -moments[k, 0] % plan.hop,
-                "solve_fill": (moments[k, 1] - moments[k, 0]) % plan.hop or 1,
-            }
-        )
-        for k, plan in enumerate(plans)
+def _cost(plan: BandPlan, *, solving: bool) -> int:
+    """Of a job. A solve has two transforms, and learning one."""
+    costs, transforms = (_BIN_COSTS[REFLECT:], 2) if solving else (_BIN_COSTS[:REFLECT], 1)
+    steps = transforms * (1 + math.ceil(plan.size_bits / plan.passes)) + math.ceil(
+        plan.size * transforms / 2 / STEP_BINS
     )
+    each_bin = sum(costs) + transforms * costs[1] * (plan.size_bits - 1)
+    return plan.size * each_bin + steps * STEP_COST + (0 if solving else WEIGHING_COST)
 
 
 def _summary(keys: Keys, plan: Plan, grid: Grid) -> dict[str, Any]:

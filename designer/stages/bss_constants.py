@@ -11,11 +11,11 @@ INTERFERENCE = 6
 """How much more the other source's leakage costs than distortion of the output's own."""
 KEPT_LOG2 = in_log2(0.45)
 """Of the microphones' energy. The outputs of a perfect separator would have half."""
-FLOOR_SHIFT = 12
+FLOOR_SHIFT = 13
 """Of a bin's power, added to both covariances. It outweighs their rounding, which could make them indefinite."""
-LOADING_SHIFT = 12
+LOADING_SHIFT = 13
 """Of a bin's power, taken as noise of each microphone. It limits the filters' gain where the two hear nearly alike."""
-PROXIMITY_LOG2 = in_log2(0.035)
+PROXIMITY_LOG2 = in_log2(0.015)
 """How strongly a step of the solver holds to the last one, against a band's mean power."""
 PRIOR_Q15 = in_q(0.1, 15)
 """The prior's weight in the first frame. With less, faint noise could decide where the learning ends up."""
@@ -27,18 +27,41 @@ SHARPNESS_Q8 = in_q(0.6, 8)
 CONTRAST_FLOOR_Q15 = in_q(0.02, 15)
 CENTRING_Q15 = in_q(0.5, 15)
 CONTRAST_RETENTION_Q15 = in_q(0.96, 15)
-EMPHASIS_Q8 = in_q(-0.28, 8)
+EMPHASIS_Q8 = in_q(-0.35, 8)
 """A band's activity is its amplitude times this power of its usual energy. At -0.5 all bands would have equal say."""
 LEVEL_FRAMES = 48
+LEVELLING_Q8 = in_q(0.7, 8)
+"""A frame is divided by this power of its energy over the usual. At 1 all frames would count alike."""
+MAX_DAMPING = 2
+"""The most octaves by which a bin's weight falls where it is loud."""
 
-MAX_MODULATION_LOG2 = _amplitude_log2(12)
-MUSIC_LOG2 = _amplitude_log2(4.3)
-"""The modulation that music seldom passes. Steady noise has under 1 dB, and a talker alone about 8."""
-SPEECH_LOG2 = _amplitude_log2(5.5)
-SURELY_SPEECH_LOG2 = _amplitude_log2(5.3)
+MAX_MODULATION_LOG2 = _amplitude_log2(7)
+MUSIC_LOG2 = _amplitude_log2(2)
+"""The modulation that music seldom passes. Steady noise has under 1 dB, and a talker about 4."""
+SPEECH_LOG2 = _amplitude_log2(2.8)
+LIKELY_SPEECH_LOG2 = _amplitude_log2(2.55)
+SURELY_SPEECH_LOG2 = _amplitude_log2(3.05)
 LEAST_GATE_Q15 = in_q(1 / 64, 15)
-MOVED_COHERENCE_Q15 = in_q(0.027, 15)
-"""Separated outputs stay below this mean coherence."""
+COHERENCE_RATE_Q15 = in_q(0.35, 15)
+"""For each hop."""
+FAINT_Q15 = in_q(0.17, 15)
+"""A hop of this share of a band's usual amplitude counts half for its coherence."""
+USUAL_COHERENCE_Q15 = in_q(0.002, 15)
+"""Outputs that are well separated stay below this."""
+NEW_COHERENCE_Q15 = in_q(0.04, 15)
+"""This much more is usual while the sources are new."""
+LONE_COHERENCE_Q15 = in_q(0.035, 15)
+"""And this much while one of them sounds alone."""
+MOVED_COHERENCE_Q15 = in_q(0.012, 15)
+"""This much above the usual is full evidence of a move."""
+PRESENT_LOG2 = in_log2(0.6)
+"""An output's source is there if it has this much of the other output's amplitude."""
+PREVAILING_LOG2 = in_log2(1.5)
+LEAST_PRESENCE_Q15 = in_q(0.01, 15)
+OFTEN_Q15 = in_q(0.1, 15)
+"""Both sources are sounding if each prevails for this share of the time."""
+DISAGREEMENT_Q15 = in_q(0.1, 15)
+"""The outputs change places when the sources' bearings correlate with the remembered ones by less than minus this."""
 PAUSE_SHIFT = 7
 """This many octaves below the usual energy is a pause."""
 BURST_SHIFT = 4

@@ -12,7 +12,8 @@ from ..design import TICK
 from ..stage import Stage
 from .bss_feedback_state import DESIGNED_STEP_Q8, MAX_STEP_Q8, PAPER_SAFETY_SHIFT, SLACK, STEP_BITS, UNITY, State
 from .bss_keys import Keys, highpass_shift
-from .units import in_q
+from .bss_talkers import TalkerPlan, groups_of, talker_constants
+from .units import in_log2, in_q
 
 MAX_TAPS = 4096
 """Of one cross filter. Its rounded sum then fits 32 bits."""
@@ -24,7 +25,7 @@ _VARIANCE_SECONDS = 0.004
 _PEAK_SECONDS = 0.064
 _PRIOR_PER_SECOND = 1.2
 """The expected energy of a cross filter, for each second of its span."""
-_DRIFT_PER_SECOND = 0.032
+_DRIFT_PER_SECOND = 0.12
 """And how much of that a second of time makes unknown again."""
 _INSTANT_PRIOR = 0.06
 _INSTANT_DRIFT_PER_SECOND = 1e-3
@@ -32,6 +33,9 @@ _PAPER_STEP_PER_SECOND = 0.05
 _PAPER_INSTANT_STEP = 5e-4
 _TAIL_LOAD = 0.7
 _INSTANT_LOAD = 0.05
+_ABSENCE_SECONDS = 0.3
+_SETTLING_SECONDS = 3
+_GATE_DB = (3.05, 3.55)
 _WEIGHT_ROOM = 1.5
 """How far a weight may move between two checks: from 2 to 4, less what the rounding of the steps can add."""
 
@@ -54,13 +58,15 @@ class BandPlan(Constants):
     instant_load_q8: int
     vote_q8: int
     """Its say in the permutation."""
+    group: int
+    """In the outputs' envelopes, or -1."""
     prior_q30: int
     drift_q30: int
     max_step_q30: int
     """The step size at which one period can use up the weights' room."""
 
 
-class Plan(Constants):
+class Plan(TalkerPlan):
     """A shift sets a time constant of 2^shift ticks or control updates."""
 
     plans: tuple[BandPlan, ...]
@@ -85,6 +91,11 @@ class Plan(Constants):
     energy_shift: int
     level_shift: int
     loudness_shift: int
+    music_log2: int
+    speech_log2: int
+    """Between these the modulation opens the steps. They are high, since the network learns in a moment."""
+    settling: int
+    """Ticks of speech after which other sounds no longer teach."""
     patience: int
     """Ticks that an imbalance must last, so that the first sound to arrive does not decide."""
     max_parity_q8: int
@@ -110,6 +121,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
     least_load_q15 = in_q(1 / 16 if paper else 0.004, 15)
     starts = list(accumulate((_taps(keys, band) for band in grid.bands), initial=0))
     return Plan(
+        **talker_constants(grid, _ABSENCE_SECONDS),
         plans=tuple(_plan(keys, grid, k, starts[k], least_load_q15) for k in range(len(grid.bands))),
         paper=paper,
         linear_scores=sum(1 << i for i, score in enumerate(keys.scores) if paper and score == "linear"),
@@ -127,6 +139,9 @@ def design(keys: Keys, grid: Grid) -> Plan:
         energy_shift=shift(0.064),
         level_shift=shift(2),
         loudness_shift=shift(4),
+        music_log2=in_log2(10 ** (_GATE_DB[0] / 20)),
+        speech_log2=in_log2(10 ** (_GATE_DB[1] / 20)),
+        settling=round(_SETTLING_SECONDS / tick),
         patience=round(0.16 / tick),
         max_parity_q8=in_q(1 if paper else 5, 8),
         natural_parity_q8=in_q(2, 8),
@@ -174,6 +189,7 @@ def _plan(keys: Keys, grid: Grid, index: int, taps_before: int, least_load_q15: 
         tail_load_q8=0 if paper else in_q(_TAIL_LOAD * taps, 8),
         instant_load_q8=0 if paper else in_q(_INSTANT_LOAD * period, 8),
         vote_q8=in_q(1 if paper else min(1, _FULL_VOTE_HZ / band.centre_hz), 8),
+        group=groups_of(grid)[index],
         prior_q30=in_q(spacing * (_PAPER_STEP_PER_SECOND * keys.step if paper else _PRIOR_PER_SECOND), STEP_BITS),
         drift_q30=in_q(_DRIFT_PER_SECOND * spacing**2 * period * keys.step**2, STEP_BITS),
         max_step_q30=in_q(_WEIGHT_ROOM / (move * (period + 1)), STEP_BITS),

@@ -6,6 +6,7 @@ quarter of the squared magnitude of a 16-bit subband, in either profile, so that
 
 from ...core.language.integers import BANDS, Complex, Pair, i32, i64, u32
 from ...core.language.records import Array, Record, StageState, array, member
+from .bss_talkers import Envelope
 
 WEIGHT_BITS = 29
 """Fraction bits of a cross filter's weight. Weights are halved at 2, well before they could wrap at 4."""
@@ -144,6 +145,11 @@ class State(StageState):
     """And the inverse."""
     resting: i32 = member(bound=_FLAG)
     """Whether the input has nothing to teach."""
+    spoken: i32 = member(bound=lambda n: (0, n.settling), whole=True)
+    """Ticks of speech so far."""
+    envelopes: Array[Envelope] = array(2)
+    says: Array[i32] = array(2, fraction_bits=15, bound=(0, UNITY))
+    """How much each output's source can teach the path that cancels it."""
     recoveries: u32
     """Times that a band's filters were shrunk to keep it stable."""
     swaps: u32

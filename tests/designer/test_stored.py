@@ -10,7 +10,7 @@ import pytest
 from barkforge.api import load, open_engine
 
 SPECS = sorted((Path(__file__).parents[1] / "stored").glob("*/*.toml"))
-IMPROVED = {"1-aec", "1-wavelet"}
+IMPROVED = {"1-aec", "1-bss", "1-wavelet"}
 """Designs whose rule has improved since, so that they give other bits."""
 
 

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from barkforge.api import load, open_engine
-from barkforge.validation.audio.files import to_samples
+from barkforge.validation.audio.files import read_audio, to_samples
 from barkforge.validation.scenes import synthetic
 from barkforge.validation.scenes.bss import images_of, separate, sir_db, synthetic_response
 from barkforge.validation.scenes.scene import aligned, amplitude, ratio_db
 
 RATE = 16000
 DESIGN = load("bss")
+WEIGHTED = {"preset": "bss", "bank": {"bands": 13, "max_band_hz": 750}, "bss": {"rule": "weighted"}}
 LEVEL = amplitude(-26, 1 << 15)
 MUSIC, NOBODY = 2, 3
 PLACES = [synthetic_response(RATE, lead_ms, seed) for seed, lead_ms in enumerate((0.3, -0.25, 0))]
@@ -48,6 +49,41 @@ def test_each_talker_keeps_an_output(conversation):
     assert min(contrasts) > 10
 
 
+def test_a_third_talker_leaves_the_order_as_it_was():
+    engine = open_engine(DESIGN, "sim")
+    guest = images_of([synthetic.speech(20 * RATE, RATE, 3)], PLACES[2:], LEVEL)[0]
+    for who, seconds in turns(5, 4):
+        engine.process(alone(who, seconds))
+    engine.process(to_samples(guest, DESIGN))
+    outs = [engine.process(alone(who, seconds)) for who, seconds in turns(5, 4)]
+    assert min(ratio_db(out[:, who], out[:, 1 - who]) for who, out in enumerate(outs[2:])) > 10
+
+
+def test_sources_that_come_back_exchanged_are_put_right_alike_in_the_simulator_and_in_c():
+    samples, outs = np.vstack([alone(who, seconds) for who, seconds in turns(3, 6)]), []
+    for kind in ("sim", "c"):
+        engine = open_engine(DESIGN, kind)
+        engine.process(samples)
+        engine.set_signals({"order": np.array([1]), "swapped": np.array([1])})
+        outs.append(engine.process(samples[: 3 * RATE]))
+        assert engine.telemetry()["swaps"] == 1
+    np.testing.assert_array_equal(*outs)
+    assert ratio_db(*outs[0][RATE:].T) > 10
+
+
+@pytest.mark.parametrize("spec", ["bss", WEIGHTED], ids=["bss", "weighted"])
+@pytest.mark.parametrize("music", ["jazz", "brahms"])
+def test_real_talkers_outlast_long_turns_and_music(audio_dir, spec, music):
+    engine, contrasts = open_engine(spec, "sim"), []
+    for who, seconds in [*turns(5, 4), (MUSIC, 30), (0, 5), (1, 30), (0, 5)]:
+        sound = read_audio(next(audio_dir.glob(f"*/*{('2033', '3080', music)[who]}*.wav")))[0][:, 0]
+        place = read_audio(audio_dir / f"rir/office_2mic/src_az{(330, 0, 30)[who]:03}.wav")[0]
+        heard = images_of([np.resize(sound, seconds * RATE)], [place], LEVEL)[0]
+        out = engine.process(to_samples(heard + hiss(len(heard)), DESIGN))[RATE // 2 :]
+        contrasts += [ratio_db(out[:, who], out[:, 1 - who])] if who < MUSIC else []
+    assert min(contrasts[3:]) > 10
+
+
 def test_faint_noise_does_not_decide_the_result():
     images = images_of(SOUNDS[:2], PLACES[:2], LEVEL)[:, : 10 * RATE]
     takes = [images + hiss(10 * RATE, seed) / 2 for seed in range(3)]
@@ -72,7 +108,7 @@ def test_a_talker_alone_is_not_turned_down_for_long():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("angles", [(-40, 35), (15, 65)], ids=str)
-def test_microphones_5_cm_apart_separate_and_more_so_with_more_latency(angles, request):
+def test_microphones_5_cm_apart_separate_and_more_so_with_more_latency(angles):
     pytest.importorskip("pyroomacoustics")
     from barkforge.validation.experiments.bss_rooms import Room
 
@@ -80,6 +116,4 @@ def test_microphones_5_cm_apart_separate_and_more_so_with_more_latency(angles, r
     specs = ({"preset": "bss", "bank": {"max_latency_ms": ms}, "bss": {"suppress_db": 0}} for ms in (16, 64))
     usual, patient = (sir_db(separate(open_engine(spec, "sim"), images).parts[:, 5 * RATE :]) for spec in specs)
     assert min(patient, usual) > 10
-    if angles == (-40, 35):
-        request.applymarker(pytest.mark.xfail(strict=True, reason="64 ms gives 16.5 dB here, and 16 ms 17.0"))
     assert patient > usual

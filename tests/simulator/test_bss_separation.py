@@ -164,13 +164,12 @@ def test_a_real_talker_stays_on_one_output_at_a_steady_level(audio_dir, other):
     assert -3 < min(levels) <= max(levels) < 1
 
 
-def test_a_real_talker_who_moves_is_followed(audio_dir):
+@pytest.mark.parametrize("spec", ["bss", WEIGHTED], ids=["bss", "weighted"])
+def test_a_real_talker_who_moves_is_followed(audio_dir, spec):
     before, after = (office(audio_dir, ("533", "2414"), (330, azimuth)) for azimuth in (30, 60))
     images = np.concatenate([before[:, : 10 * RATE], after[:, 10 * RATE :]], axis=1)
-    parts, still = (separate(open_engine(WEIGHTED, "sim"), each).parts[:, 14 * RATE :] for each in (images, after))
+    parts, still = (separate(open_engine(spec, "sim"), each).parts[:, 14 * RATE :] for each in (images, after))
     assert signed_sir_db(parts) > signed_sir_db(still) - 3 > 10
-    # The Wiener rule ends higher and takes longer to get there, so it is held to what the quicker rule reaches.
-    assert signed_sir_db(separate(open_engine(DESIGN, "sim"), images).parts[:, 14 * RATE :]) > signed_sir_db(still) - 3
 
 
 @slow

@@ -1,6 +1,7 @@
 """Each integer function against its float twin. A slip in the logic reaches the simulator and the C alike, so only this
 can show it."""
 
+import numpy as np
 import pytest
 from twins import Twins
 
@@ -9,14 +10,17 @@ from barkforge.validation.scenes.hooks import synthetic_scene
 
 MOST_SHARE = 0.2
 """Of a function's effect on a value, beyond rounding."""
-IN_CALLERS = {"adapt", "filtered", "next_step", "sign_step", "demix", "level_log2", "feature"}
+IN_CALLERS = {"adapt", "filtered", "next_step", "sign_step", "demix", "moved_instant", "level_log2", "feature"}
 """These take or give values with an exponent or in a format that float lacks, so their callers stand for them."""
 INTEGERS_ONLY = {"room", "step"}
 """Members that keep the weights in range. A new exponent also drops the pending step, which the weights then show."""
+WIENER = {"preset": "bss", "bank": {"bands": 8, "max_band_hz": 1000}, "bss": {"tail_ms": 8}}
 CASES = [
     ("anc", "anc"),
     ("paper-anc", "anc"),
     ("paper-bss", "bss"),
+    ({"preset": "paper-bss", "bss": {"rule": "weighted", "tail_ms": 8}}, "bss"),
+    (WIENER, "bss"),
     ("denoise", "suppress"),
     ("voice", "suppress"),
     ("voice", "agc"),
@@ -47,6 +51,26 @@ def test_each_function_follows_its_twin(spec, stage):
     twins, apart = compared(spec, stage)
     assert not apart
     assert twins.reached - twins.covered <= twins.shared
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("balance", "wanted"), [(0, 1), (0, -1), (1, 0), (-1, 0)])
+def test_the_wiener_rule_changes_its_balance_as_its_twin(balance, wanted):
+    design = load(WIENER)
+    samples, engine, twins = synthetic_scene(design, 2).samples, open_engine(design, "sim"), Twins(design, "bss", 1)
+    engine.process(samples[:16000])
+    changes = {"balance": np.full(8, balance), "wanted_balance": np.array([wanted])}
+    twins.run(engine.signals() | changes, samples[16000:16128])
+    assert all(twins.differences["rebalance", value].share < 0.01 for value in ("weights", "powers", "crosses"))
+    assert twins.differences["rebalance", "powers"].effect > 0
+
+
+@pytest.mark.slow
+def test_a_slip_in_the_wiener_rule_is_found():
+    def slip(twins):
+        twins.replace("close_hop", "common_re", "common_im")
+
+    assert ("close_hop", "usual_common_re") in compared(WIENER, "bss", slip)[1]
 
 
 @pytest.mark.slow

@@ -45,6 +45,12 @@ def _resolution(name):
     return 0.008 * 65536 if name.endswith("_log2") else 0.008 * 771 if name.endswith("_db_q8") else 1
 
 
+def _with_exponents(signals):
+    """The separator's covariances themselves, since rounding can move a bit between a mantissa and its exponent."""
+    units = 2.0 ** signals.pop("exponents").reshape(-1, 1, 4)
+    return signals | {name: (signals[name].reshape(-1, 4, 4) * units).ravel() for name in ("powers", "crosses")}
+
+
 def _rows(memory):
     yield memory
     for inner in (*memory.members.values(), *([memory.elements] if hasattr(memory, "elements") else [])):
@@ -128,7 +134,8 @@ class Twins:
 
     def _own(self, engine):
         signals = engine.signals()
-        return {each.name: signals[each.name] for each in self.design.signals() if each.stage == self.name}
+        own = {each.name: signals[each.name] for each in self.design.signals() if each.stage == self.name}
+        return _with_exponents(own) if "crosses" in own else own
 
     def _as_float(self, value):
         if isinstance(value, IntegerPair):

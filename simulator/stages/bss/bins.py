@@ -11,7 +11,7 @@ from ....core.language.integers import Pair, i16, i32, i64, u16
 from ....core.language.records import Array
 from ....core.language.vocabulary import bit_length, clamp, divide
 from ....designer.stages.bss import OVERLAP_STEPS
-from ....designer.stages.bss_constants import FLOOR_SHIFT, INTERFERENCE, LOADING_SHIFT
+from ....designer.stages.bss_constants import FLOOR_SHIFT, INTERFERENCE, LOADING_SHIFT, MAX_DAMPING
 from ....designer.stages.bss_state import (
     MANTISSA_BITS,
     MAX_EXPONENT,
@@ -39,9 +39,11 @@ def add_frame(
     kept: Pair,
     added: Pair,
     exponent: i32,
+    usual: i32,
 ) -> None:
     """For each source, covariance = kept covariance / 2^15 + added x conj(x) 2^(exponent - 15). `kept` is at most 2^15
-    and `added` 2^14, so the sums fit."""
+    and `added` 2^14, so the sums fit. So that no loud harmonic decides alone, a bin is damped by its amplitude over the
+    one that its covariance suggests, which is 2^29 where its exponent is `usual`."""
     for f in range(size):
         a, b = spectrum[2 * f], spectrum[2 * f + 1]
         spare = 30 - bit_length(abs(a.re) | abs(a.im) | abs(b.re) | abs(b.im))
@@ -49,7 +51,8 @@ def add_frame(
         first, second = (a_re * a_re + a_im * a_im + 0x2000) >> 14, (b_re * b_re + b_im * b_im + 0x2000) >> 14
         re, im = (a_re * b_re + a_im * b_im + 0x2000) >> 14, (a_im * b_re - a_re * b_im + 0x2000) >> 14
 
-        old, new, at = exponents[f], exponent + 46 - 2 * spare, place(f, 0)
+        old, at = exponents[f], place(f, 0)
+        new = exponent + 46 - 2 * spare + clamp(((old - usual) >> 1) + spare, -MAX_DAMPING, 0)
         common = max(old, new)
         old_shift, new_shift = min(common - old, 31), min(common - new, 31)
         keep, add = kept.re >> old_shift, added.re >> new_shift
@@ -111,6 +114,7 @@ def solve_bins(
     exponents: Array[i16],
     spectrum: Array[Pair],
     response: Array[Pair],
+    count: i32,
     size_bits: i32,
     output: i32,
     levels: Pair,
@@ -125,7 +129,7 @@ def solve_bins(
     is a mantissa and an exponent. The prior has each source reach its own microphone `earlier`, and at the higher of
     the `levels`. Here microphones and sources are numbered from the output's own."""
     other, turn, response_shift = 1 - output, 1 - 2 * output, SPECTRUM_BITS - RESPONSE_BITS - size_bits
-    for f in range(1 << size_bits):
+    for f in range(count):
         u = Pair(powers[place(f, 3 * output)], powers[place(f, 1 + output)])
         v = Pair(powers[place(f, 2 - output)], powers[place(f, 3 * other)])
         u_total, v_total = u.re + u.im, v.re + v.im

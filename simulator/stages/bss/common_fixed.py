@@ -46,5 +46,5 @@ def fraction_of(logarithm: i32) -> i32:
     return exp2_of(min(logarithm, 0) + 15 * OCTAVE)
 
 
-def transform(values: Array[Pair], plan: BandPlan) -> None:
-    transform_pair(values, plan.size_bits, Plan.twiddles, Plan.max_size_bits - plan.size_bits + 1)
+def transform(values: Array[Pair], plan: BandPlan, first: i32, end: i32) -> None:
+    transform_pair(values, plan.size_bits, first, end, Plan.twiddles, Plan.max_size_bits - plan.size_bits + 1)

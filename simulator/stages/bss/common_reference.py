@@ -16,11 +16,15 @@ def share_of(part: float, whole: float) -> float:
 
 
 def youth_of(sides: Any) -> float:
-    return float(Plan.youth / (Plan.youth + (sides[0].count + sides[1].count) / 2))
+    return share_of(Plan.youth, Plan.youth + (sides[0].count + sides[1].count) / 2)
 
 
-def transform(values: Line, plan: Any) -> None:
-    for done in range(plan.size_bits):
+def newness_of(youth_q15: float) -> float:
+    return UNITY * (youth_q15 / UNITY) ** 4
+
+
+def transform(values: Line, plan: Any, first: int, end: int) -> None:
+    for done in range(first, end):
         half = plan.size >> done
         for n in range(half):
             at = n >> 1 << (Plan.max_size_bits - plan.size_bits + 1 + done)

@@ -3,17 +3,20 @@
 from ....core.language.functions import out_of_line
 from ....core.language.integers import FINE_BITS, Complex, Pair, Sum, i32, i64
 from ....core.language.records import Array
-from ....core.language.vocabulary import OCTAVE, bit_length, clamp, clear, divide
+from ....core.language.vocabulary import OCTAVE, bit_length, clamp, divide, local
 from ....designer.stages.bss import BandPlan, Plan
 from ....designer.stages.bss_constants import (
     CENTRING_Q15,
     CONTRAST_FLOOR_Q15,
     CONTRAST_RETENTION_Q15,
+    DISAGREEMENT_Q15,
     EMPHASIS_Q8,
     LEVEL_FRAMES,
+    LEVELLING_Q8,
     SHARPNESS_Q8,
 )
 from ....designer.stages.bss_state import (
+    BEARING_BITS,
     COUNT_BITS,
     DESIGNED_STEP_Q8,
     MAX_COUNT,
@@ -26,23 +29,37 @@ from ....designer.stages.bss_state import (
 )
 from ..kernels import exp2_of, log2_of, scaled
 from .bins import add_frame
-from .common_fixed import fraction_of, halvings, mul_q15, newness_of, share_of, toward, transform, youth_of
+from .common_fixed import fraction_of, halvings, mul_q15, newness_of, share_of, toward, youth_of
 
 
-def take_frame(spectrum: Array[Pair], samples: Array[Complex], plan: BandPlan, balance: i32) -> i64:
+def take_frame(
+    spectrum: Array[Pair], samples: Array[Complex], plan: BandPlan, balance: i32, bearing: Array[i32]
+) -> i64:
     """Returns the energy of a windowed sample, with 4 fraction bits."""
-    energy: i64 = 0
+    first: i64 = 0
+    second: i64 = 0
+    re: i64 = 0
+    im: i64 = 0
     stride_bits = Plan.max_size_bits - plan.size_bits
+    a_shift, b_shift = FINE_BITS + halvings(balance, 0), FINE_BITS + halvings(balance, 1)
     for n in range(plan.size):
-        window = Plan.window[(2 * n + 1) << stride_bits]
-        for i in range(2):
-            x, shift = samples[2 * n + i], FINE_BITS + halvings(balance, i)
-            re, im = i32((Sum(x.re) * window) >> shift), i32((Sum(x.im) * window) >> shift)
-            spectrum[2 * n + i] = Pair(re, im)
-            energy += i64(re >> (WINDOW_BITS - 2)) * (re >> (WINDOW_BITS - 2))
-            energy += i64(im >> (WINDOW_BITS - 2)) * (im >> (WINDOW_BITS - 2))
-    transform(spectrum, plan)
-    return (energy >> plan.size_bits) + 1
+        window, x, y = Plan.window[(2 * n + 1) << stride_bits], samples[2 * n], samples[2 * n + 1]
+        a = Pair(i32((Sum(x.re) * window) >> a_shift), i32((Sum(x.im) * window) >> a_shift))
+        b = Pair(i32((Sum(y.re) * window) >> b_shift), i32((Sum(y.im) * window) >> b_shift))
+        spectrum[2 * n] = a
+        spectrum[2 * n + 1] = b
+        a = Pair(a.re >> (WINDOW_BITS - 2), a.im >> (WINDOW_BITS - 2))
+        b = Pair(b.re >> (WINDOW_BITS - 2), b.im >> (WINDOW_BITS - 2))
+        first += i64(a.re) * a.re + i64(a.im) * a.im
+        second += i64(b.re) * b.re + i64(b.im) * b.im
+        re += i64(a.re) * b.re + i64(a.im) * b.im
+        im += i64(a.im) * b.re + i64(-a.re) * b.im
+    excess = max(bit_length(first + second) - 15, 0)
+    reciprocal = divide(1 << 29, i32((first + second) >> excess) + 2)
+    bearing[0] = (i32((first - second) >> excess) * reciprocal) >> (29 - BEARING_BITS)
+    bearing[1] = (i32(re >> excess) * reciprocal) >> (28 - BEARING_BITS)
+    bearing[2] = (i32(im >> excess) * reciprocal) >> (28 - BEARING_BITS)
+    return ((first + second) >> plan.size_bits) + 1
 
 
 def frame_activity(side: Side, plan: BandPlan) -> i32:
@@ -63,28 +80,43 @@ def contrast_of(band: Band, sides: Array[Side], plan: BandPlan, weight: i32, you
     return clamp(contrast - mul_q15(band.mean_contrast, mul_q15(CENTRING_Q15, youth_q15)), -UNITY, UNITY)
 
 
-def count_in(state: State, side: Side, weight: i32, step_q8: i32) -> i32:
+def count_in(side: Side, weight: i32, forgetting: i32, step_q8: i32) -> i32:
     """Returns the frame's share of the source's covariance. A source forgets only as much as it learns, so a talker
     who is silent stays known."""
     memory = i32(min(i64(Plan.memory) * divide(DESIGNED_STEP_Q8 << 8, step_q8) >> 8, MAX_COUNT))
-    side.count = min(
-        (min(side.count, Plan.moved_memory) if state.suspicion == Plan.moved else side.count) + weight, memory
-    )
+    side.count = min(side.count + weight - mul_q15(max(side.count - Plan.moved_memory, 0), forgetting), memory)
     return share_of(min(weight, side.count), side.count)
 
 
+def remember_order(state: State, band: Band, sides: Array[Side], watched: bool) -> None:
+    """After a move or a third talker the sources are learnt anew, and could come back exchanged. Which way one lies
+    from the other outlasts that."""
+    known = share_of(min(sides[0].count, sides[1].count, Plan.youth), Plan.youth)
+    weight = mul_q15(known, state.speech_gate) >> (15 - COUNT_BITS) if state.suspicion < Plan.moved else 0
+    band.apart_count = min(band.apart_count + weight, Plan.order_memory)
+    share = share_of(weight, band.apart_count + (Plan.order_memory >> 4) + weight)
+    for part in range(3):
+        apart = sides[state.order].bearing[part] - sides[1 - state.order].bearing[part]
+        band.apart[part] += mul_q15(apart - band.apart[part], share)
+        if watched:
+            usual, now = band.apart[part] >> (BEARING_BITS - 15), apart >> (BEARING_BITS - 15)
+            size = mul_q15(band.apart[part], usual) + (mul_q15(apart, now) >> 1) + (1 << (BEARING_BITS - 12))
+            state.agreement += mul_q15(apart, usual) + mul_q15(size, DISAGREEMENT_Q15)
+
+
 @out_of_line
-def learn(state: State, k: i32, step_q8: i32) -> None:
+def weigh_frame(state: State, k: i32, step_q8: i32) -> None:
+    """Takes a frame into the work space, and settles what it counts for each source."""
     plan, band, sides = Plan.plans[k], state.bands[k], state.sides[2 * k :]
-    frame = state.history[plan.history_start + 2 * band.position :]
-    energy = take_frame(state.spectrum, frame, plan, band.balance)
+    frame, bearing = state.history[plan.history_start + 2 * band.mark :], local(i32, 3)
+    energy = take_frame(state.spectrum, frame, plan, band.balance, bearing)
     band.frames = min(band.frames + 1, LEVEL_FRAMES)
     band.level = toward(band.level, energy, divide(UNITY, band.frames))
     level_log2 = log2_of(band.level + 1)
     band.emphasis_log2 = (level_log2 >> 8) * EMPHASIS_Q8
-    # Half way between counting frames alike and by their power. A burst counts as a frame of twice the usual power.
+    # A burst counts as a frame of twice the usual power.
     above_log2 = log2_of(energy) - level_log2
-    scale_log2 = min(-(above_log2 >> 1), OCTAVE - above_log2)
+    state.job.scale_log2 = scale_log2 = min(-(above_log2 >> 8) * LEVELLING_Q8, OCTAVE - above_log2)
 
     youth = youth_of(sides)
     weight = mul_q15(exp2_of((above_log2 >> 1) + COUNT_BITS * OCTAVE), state.speech_gate)
@@ -92,20 +124,26 @@ def learn(state: State, k: i32, step_q8: i32) -> None:
     odds_log2 = log2_of(UNITY + contrast + CONTRAST_FLOOR_Q15) - log2_of(UNITY - contrast + CONTRAST_FLOOR_Q15)
     tilt_log2 = (odds_log2 >> 8) * SHARPNESS_Q8
     gate = state.speech_gate + mul_q15(UNITY - state.speech_gate, newness_of(youth))
-    first = count_in(state, sides[0], mul_q15(exp2_of(COUNT_BITS * OCTAVE + tilt_log2), gate), step_q8)
-    second = count_in(state, sides[1], mul_q15(exp2_of(COUNT_BITS * OCTAVE - tilt_log2), gate), step_q8)
-
-    spare = 15 - bit_length(max(first, second, 1) - 1)
-    mantissa = exp2_of((scale_log2 & 0xFFFF) + 13 * OCTAVE)
-    added = Pair(mul_q15(first << spare, mantissa), mul_q15(second << spare, mantissa))
-    at, kept, exponent = plan.bin_start, Pair(UNITY - first, UNITY - second), (scale_log2 >> 16) + 2 - spare
-    powers, crosses, exponents = state.powers[4 * at :], state.crosses[4 * at :], state.exponents[at:]
-    add_frame(powers, crosses, exponents, state.spectrum, plan.size, kept, added, exponent)
-    clear(state.spectrum, 2 * plan.size)
-
     counted = min(scaled(energy, scale_log2), MAX_LEVEL)
     band.novelty = 0
     for i in range(2):
-        share = second if i else first
+        odds = exp2_of(COUNT_BITS * OCTAVE + (-tilt_log2 if i else tilt_log2))
+        presence, blame = state.envelopes[i].presence, UNITY // 2 + 3 * (-contrast if i else contrast)
+        forgetting = mul_q15(mul_q15(state.forgetting, presence), clamp(blame, state.together, UNITY))
+        share = count_in(sides[i], mul_q15(mul_q15(odds, gate), presence), forgetting, step_q8)
+        state.job.shares[i] = share
         sides[i].level = toward(sides[i].level, counted, share)
         band.novelty += fraction_of(log2_of(counted * share) - log2_of(sides[i].level + 1) - 15 * OCTAVE) >> 1
+        for part in range(3):
+            sides[i].bearing[part] += mul_q15(bearing[part] - sides[i].bearing[part], share)
+    remember_order(state, band, sides, plan.watched)
+
+
+def add_bins(state: State, plan: BandPlan, start: i32, end: i32) -> None:
+    first, second, octaves = state.job.shares[0], state.job.shares[1], state.job.scale_log2 >> 16
+    spare = 15 - bit_length(max(first, second, 1) - 1)
+    mantissa = exp2_of((state.job.scale_log2 & 0xFFFF) + 13 * OCTAVE)
+    added = Pair(mul_q15(first << spare, mantissa), mul_q15(second << spare, mantissa))
+    at, kept, spectrum = plan.bin_start + start, Pair(UNITY - first, UNITY - second), state.spectrum[2 * start :]
+    powers, crosses, exponents = state.powers[4 * at :], state.crosses[4 * at :], state.exponents[at:]
+    add_frame(powers, crosses, exponents, spectrum, end - start, kept, added, octaves + 2 - spare, octaves + 47)

@@ -3,32 +3,48 @@
 import math
 from typing import Any
 
-from ....core.language.integers import FINE_BITS
-from ....core.language.vocabulary import OCTAVE, clear
+from ....core.language.integers import FINE_BITS, i32
+from ....core.language.vocabulary import OCTAVE, local
 from ....designer.stages.bss import Plan
 from ....designer.stages.bss_constants import (
     CENTRING_Q15,
     CONTRAST_FLOOR_Q15,
     CONTRAST_RETENTION_Q15,
+    DISAGREEMENT_Q15,
     EMPHASIS_Q8,
     LEVEL_FRAMES,
+    LEVELLING_Q8,
+    MAX_DAMPING,
     SHARPNESS_Q8,
 )
-from ....designer.stages.bss_state import COUNT_BITS, DESIGNED_STEP_Q8, MAX_COUNT, UNITY, WINDOW_BITS
+from ....designer.stages.bss_state import (
+    BEARING_BITS,
+    COUNT_BITS,
+    DESIGNED_STEP_Q8,
+    MANTISSA_BITS,
+    MAX_COUNT,
+    UNITY,
+    WINDOW_BITS,
+)
 from ..floats import Line
 from .bins import place
 from .common_fixed import halvings
-from .common_reference import share_of, toward, transform, youth_of
+from .common_reference import newness_of, share_of, toward, youth_of
 
 
-def take_frame(spectrum: Line, samples: Line, plan: Any, balance: int) -> float:
-    energy = 0.0
-    for m in range(2 * plan.size):
-        window = Plan.window[(m | 1) << (Plan.max_size_bits - plan.size_bits)]
-        spectrum[m] = value = samples[m] * (window / (1 << (FINE_BITS + halvings(balance, m & 1))))
-        energy += value.real**2 + value.imag**2
-    transform(spectrum, plan)
-    return float(energy / (plan.size << (2 * WINDOW_BITS - 4)) + 1)
+def take_frame(spectrum: Line, samples: Line, plan: Any, balance: int, bearing: Any) -> float:
+    first = second = 0.0
+    cross = 0j
+    for n in range(plan.size):
+        window = Plan.window[(2 * n + 1) << (Plan.max_size_bits - plan.size_bits)]
+        spectrum[2 * n] = a = samples[2 * n] * (window / (1 << (FINE_BITS + halvings(balance, 0))))
+        spectrum[2 * n + 1] = b = samples[2 * n + 1] * (window / (1 << (FINE_BITS + halvings(balance, 1))))
+        first += a.real**2 + a.imag**2
+        second += b.real**2 + b.imag**2
+        cross += a * b.conjugate()
+    unit = (1 << BEARING_BITS) / (first + second + (2 << (2 * WINDOW_BITS - 4)))
+    bearing[0], bearing[1], bearing[2] = (first - second) * unit, 2 * cross.real * unit, 2 * cross.imag * unit
+    return float((first + second) / (plan.size << (2 * WINDOW_BITS - 4)) + 1)
 
 
 def frame_activity(side: Any, plan: Any) -> float:
@@ -38,56 +54,84 @@ def frame_activity(side: Any, plan: Any) -> float:
     return total
 
 
-def contrast_of(band: Any, sides: Any, plan: Any, weight: float, youth: float) -> float:
+def contrast_of(band: Any, sides: Any, plan: Any, weight: float, youth_q15: float) -> float:
     first, second = frame_activity(sides[0], plan) + 1, frame_activity(sides[1], plan) + 1
     contrast = 2 * share_of(first, first + second) - UNITY
     band.contrast_weight = band.contrast_weight * CONTRAST_RETENTION_Q15 / UNITY + weight
     band.mean_contrast = toward(band.mean_contrast, contrast, share_of(weight, band.contrast_weight))
-    return float(min(max(contrast - band.mean_contrast * CENTRING_Q15 / UNITY * youth, -UNITY), UNITY))
+    return float(min(max(contrast - band.mean_contrast * CENTRING_Q15 * youth_q15 / UNITY**2, -UNITY), UNITY))
 
 
-def add_frame(state: Any, plan: Any, shares: tuple[float, float], scale: float) -> None:
-    """A float needs no exponent beside it, so one that the integer form has left is taken in."""
-    for f in range(plan.size):
-        a, b, unit = state.spectrum[2 * f], state.spectrum[2 * f + 1], float(1 << state.exponents[plan.bin_start + f])
-        cross = a * b.conjugate()
-        for i in range(2):
-            at = place(plan.bin_start + f, 2 * i)
-            keep, add = unit * (1 - shares[i] / UNITY), scale * shares[i] / UNITY
-            state.powers[at] = state.powers[at] * keep + (a.real**2 + a.imag**2) * add
-            state.powers[at + 4] = state.powers[at + 4] * keep + (b.real**2 + b.imag**2) * add
-            state.crosses[at] = state.crosses[at] * keep + cross.real * add
-            state.crosses[at + 4] = state.crosses[at + 4] * keep + cross.imag * add
-        state.exponents[plan.bin_start + f] = 0
-
-
-def count_in(state: Any, side: Any, weight: float, step_q8: float) -> float:
+def count_in(side: Any, weight: float, forgetting: float, step_q8: float) -> float:
     memory = min(Plan.memory * DESIGNED_STEP_Q8 / step_q8, MAX_COUNT)
-    side.count = min(
-        (min(side.count, Plan.moved_memory) if state.suspicion == Plan.moved else side.count) + weight, memory
-    )
+    side.count = min(side.count + weight - max(side.count - Plan.moved_memory, 0) * forgetting / UNITY, memory)
     return share_of(min(weight, side.count), side.count)
 
 
-def learn(state: Any, k: int, step_q8: float) -> None:
+def remember_order(state: Any, band: Any, sides: Any, watched: bool) -> None:
+    known = min(sides[0].count, sides[1].count, Plan.youth) / Plan.youth
+    weight = known * state.speech_gate / UNITY * (1 << COUNT_BITS) * (state.suspicion < Plan.moved)
+    band.apart_count = min(band.apart_count + weight, Plan.order_memory)
+    share = share_of(weight, band.apart_count + Plan.order_memory / 16 + weight)
+    for part in range(3):
+        apart = sides[state.order].bearing[part] - sides[1 - state.order].bearing[part]
+        band.apart[part] = usual = toward(band.apart[part], apart, share)
+        size = usual**2 + apart**2 / 2 + (1 << (2 * BEARING_BITS - 12))
+        state.agreement += watched * (apart * usual + size * DISAGREEMENT_Q15 / UNITY) / (1 << BEARING_BITS)
+
+
+def weigh_frame(state: Any, k: int, step_q8: float) -> None:
     plan, band, sides = Plan.plans[k], state.bands[k], state.sides[2 * k :]
-    energy = take_frame(state.spectrum, state.history[plan.history_start + 2 * band.position :], plan, band.balance)
+    frame, bearing = state.history[plan.history_start + 2 * band.mark :], local(i32, 3)
+    energy = take_frame(state.spectrum, frame, plan, band.balance, bearing)
     band.frames = min(band.frames + 1, LEVEL_FRAMES)
     band.level = toward(band.level, energy, UNITY / band.frames)
     band.emphasis_log2 = math.log2(band.level + 1) * OCTAVE * EMPHASIS_Q8 / 256
     above = energy / (band.level + 1)
-    scale = min(1 / math.sqrt(above), 2 / above)
+    scale = min(above ** (-LEVELLING_Q8 / 256), 2 / above)
+    state.job.scale_log2 = math.log2(scale) * OCTAVE
 
     youth = youth_of(sides)
     speech_gate = state.speech_gate / UNITY
     contrast = contrast_of(band, sides, plan, math.sqrt(above) * (1 << COUNT_BITS) * speech_gate, youth)
     tilt = ((UNITY + contrast + CONTRAST_FLOOR_Q15) / (UNITY - contrast + CONTRAST_FLOOR_Q15)) ** (SHARPNESS_Q8 / 256)
-    gate = (speech_gate + (1 - speech_gate) * youth**4) * (1 << COUNT_BITS)
-    shares = (count_in(state, sides[0], gate * tilt, step_q8), count_in(state, sides[1], gate / tilt, step_q8))
-    add_frame(state, plan, shares, scale)
-    clear(state.spectrum, 2 * plan.size)
-
+    gate = (speech_gate + (1 - speech_gate) * newness_of(youth) / UNITY) * (1 << COUNT_BITS)
     band.novelty = 0
     for i in range(2):
-        sides[i].level = toward(sides[i].level, energy * scale, shares[i])
-        band.novelty += min(energy * scale * shares[i] / (sides[i].level + 1), UNITY) / 2
+        presence, blame = state.envelopes[i].presence / UNITY, UNITY / 2 + 3 * (-contrast if i else contrast)
+        forgetting = state.forgetting * presence * min(max(blame, state.together), UNITY) / UNITY
+        share = count_in(sides[i], (gate / tilt if i else gate * tilt) * presence, forgetting, step_q8)
+        state.job.shares[i] = share
+        sides[i].level = toward(sides[i].level, energy * scale, share)
+        band.novelty += min(energy * scale * share / (sides[i].level + 1), UNITY) / 2
+        for part in range(3):
+            sides[i].bearing[part] = toward(sides[i].bearing[part], bearing[part], share)
+    remember_order(state, band, sides, plan.watched)
+
+
+def octave_of(value: float) -> int:
+    return math.floor(math.log2(max(value, 0.5)))
+
+
+def add_bins(state: Any, plan: Any, start: int, end: int) -> None:
+    """A float needs no exponent beside it, but the damping goes by that."""
+    scale_log2 = state.job.scale_log2 / OCTAVE
+    for n in range(start, end):
+        f, a, b = plan.bin_start + n, state.spectrum[2 * n], state.spectrum[2 * n + 1]
+        usual = (state.exponents[f] + MANTISSA_BITS - 4 - math.floor(scale_log2)) >> 1
+        damping = usual - octave_of(max(abs(a.real), abs(a.imag), abs(b.real), abs(b.imag)))
+        scale = math.pow(2, scale_log2 + min(max(damping, -MAX_DAMPING), 0) - state.exponents[f])
+        cross, largest = a * b.conjugate(), 0.0
+        for i in range(2):
+            at, keep, add = place(f, 2 * i), 1 - state.job.shares[i] / UNITY, scale * state.job.shares[i] / UNITY
+            state.powers[at] = state.powers[at] * keep + (a.real**2 + a.imag**2) * add
+            state.powers[at + 4] = state.powers[at + 4] * keep + (b.real**2 + b.imag**2) * add
+            state.crosses[at] = state.crosses[at] * keep + cross.real * add
+            state.crosses[at + 4] = state.crosses[at + 4] * keep + cross.imag * add
+            largest = max(largest, state.powers[at], state.powers[at + 4])
+        shift = max(octave_of(largest) + 1 - MANTISSA_BITS, -state.exponents[f])
+        state.exponents[f] += shift
+        unit = math.ldexp(1.0, -shift)
+        for part in range(4):
+            state.powers[place(f, part)] *= unit
+            state.crosses[place(f, part)] *= unit

@@ -8,37 +8,52 @@ largest value before it is multiplied, so no input and no restored state can mak
 """
 
 from ....core.language.functions import out_of_line
-from ....core.language.integers import BANDS, SAMPLE_BITS, SAMPLE_MAX, SUBBAND_DROPPED_BITS, Complex, Sum, i32, u32
+from ....core.language.integers import (
+    BANDS,
+    SAMPLE_BITS,
+    SAMPLE_MAX,
+    SUBBAND_DROPPED_BITS,
+    Complex,
+    Sum,
+    Wide,
+    i32,
+    u32,
+)
 from ....core.language.records import Array, Subbands
-from ....core.language.vocabulary import clamp, clear, divide, local, round_subband, unlikely
+from ....core.language.vocabulary import clamp, clear, count_up, divide, round_subband, unlikely
 from ....designer.stages.bss import Plan
-from ....designer.stages.bss_constants import LEAKED_LOG2, SPEECH_LOG2
+from ....designer.stages.bss_constants import LEAKED_LOG2, LIKELY_SPEECH_LOG2
 from ....designer.stages.bss_state import (
+    ADD,
     DESIGNED_STEP_Q8,
     MAX_EXPONENT,
     MAX_STEP_Q8,
-    SLACK,
-    SLOTS,
+    REFLECT,
+    SLIDE_TICKS,
+    SOLVE,
+    TAKE,
     TAP_INTEGER_BITS,
+    TRANSFORM_BACK,
     UNITY,
     State,
 )
 from ..kernels import add_imaginary, add_real, error_of, slide
 from .bins import place
-from .common_fixed import halvings, share_of
-from .covariances_fixed import learn
-from .filters_fixed import solve
+from .common_fixed import halvings, share_of, transform
+from .covariances_fixed import add_bins, weigh_frame
+from .filters_fixed import advance, reflect, solve
+from .jobs import MAX_STEPS, move_on, pay, step_end, transforms, turn_of
 from .kernels import convolve
-from .listening_fixed import coherence_of, listen
-from .sources import follow
+from .listening_fixed import close_hop, listen
+from .sources import follow, slide_sources
 
 
-def put_out(minus_y: Complex, gain: i32, x: Complex, dry: i32) -> Complex:
+def put_out(minus_y: Complex, gain: i32, x: Array[Complex], dry: i32) -> Complex:
     """Fades between an output and its microphone. The two shares add up to at most one."""
     re, im = Sum(minus_y.re) * -gain, Sum(minus_y.im) * -gain
     if unlikely(dry != 0):
-        re += Sum(x.re) * dry
-        im += Sum(x.im) * dry
+        re += Sum(x[0].re) * dry
+        im += Sum(x[0].im) * dry
     top = SAMPLE_MAX & -(1 << SUBBAND_DROPPED_BITS)
     return Complex(min(round_subband(re, 15), top), min(round_subband(im, 15), top))
 
@@ -64,70 +79,105 @@ def rebalance(state: State, k: i32) -> None:
 
 
 @out_of_line
-def slow_work(state: State, k: i32, step_q8: i32) -> None:
-    """At the end of a hop a band learns from a frame, and once within it solves one output's filter."""
-    plan, band, sides = Plan.plans[k], state.bands[k], state.sides[2 * k :]
-    learning = step_q8 > 0 and not state.resting
-    if band.fill == plan.solve_fill:
-        band.turn = (band.turn + 1) & (plan.turns - 1)
-        if learning and band.frames > 0 and (2 * band.turn) & (plan.turns - 1) == 0:
-            solve(state, k, band.turn > 0)
-        return
-    band.fill = 0
-    band.coherence = coherence_of(band)
-    if learning and band.balance != state.wanted_balance:
-        rebalance(state, k)
-    elif learning:
-        learn(state, k, step_q8)
-    for i in range(2):
-        for slot in range(SLOTS - 1, 0, -1):
-            sides[i].slots[slot] = sides[i].slots[slot - 1]
-        sides[i].slots[0] = 0
+def work(state: State, step_q8: i32) -> None:
+    """One step of a band's job. It reads only what stays as it is from tick to tick."""
+    job = state.job
+    k, plan, band = job.band, Plan.plans[job.band], state.bands[job.band]
+    output, end = i32(turn_of(job, plan) > 0), step_end(job, plan)
+    z = state.weights[4 * plan.bin_start + 2 * plan.size * output :]
+    if job.phase == TAKE:
+        job.live = step_q8 > 0 and not state.resting and not state.rebalancing
+        if job.live:
+            weigh_frame(state, k, step_q8)
+        close_hop(band, state.sides[2 * k :])
+        if k == BANDS - 1:
+            state.order ^= job.live != 0 and state.agreement < 0
+            state.agreement = 0
+    elif step_q8 == 0 or not job.live:
+        job.live = 0
+    elif transforms(job.phase):
+        transform(state.response if job.phase == TRANSFORM_BACK else state.spectrum, plan, job.done, end)
+    elif job.phase == ADD:
+        add_bins(state, plan, job.done, end)
+    elif job.phase == REFLECT:
+        reflect(state.spectrum, z, plan, band.balance)
+    elif job.phase == SOLVE:
+        solve(state, k, output, job.done, end)
+    elif state.staged + 2 * plan.taps <= Plan.staging:
+        advance(z, state.staged_taps[state.staged :], state.response, plan, band.balance)
+        state.staged += 2 * plan.taps
+        state.sides[2 * k + output].staged = state.staged
+    move_on(job, plan, end)
 
 
+def catch_up(state: State, learning: bool) -> None:
+    """What the jobs and the audio's path have for each other changes hands."""
+    state.clock = (state.clock + 1) & (SLIDE_TICKS - 1)
+    state.job.frames = rebalanced = 0
+    for k in range(BANDS):
+        plan, band = Plan.plans[k], state.bands[k]
+        if k & (SLIDE_TICKS - 1) == state.clock:
+            line = state.history[plan.history_start :]
+            slide(line, line[2 * band.position :], 2 * (plan.size + Plan.delay))
+            slide_sources(state, k)
+            band.position = 0
+        band.mark = band.position
+        band.age += 1
+        for i in range(2):
+            side = state.sides[2 * k + i]
+            if unlikely(side.staged != 0):
+                taps = state.staged_taps[side.staged - 2 * plan.taps :]
+                if learning:
+                    slide(state.weights[4 * plan.bin_start + 2 * plan.size * i :], taps, 2 * plan.taps)
+                side.staged = 0
+        if unlikely(band.balance != state.wanted_balance) and learning and rebalanced < Plan.max_size:
+            rebalance(state, k)
+            rebalanced += plan.size
+            state.job.live = 0
+    state.staged, state.rebalancing = 0, rebalanced > 0
+    if unlikely(state.swapped != state.order) and learning:
+        state.swapped = state.order
+        state.swaps = count_up(state.swaps, 1)
+
+
+def negated(state: State, total: Wide, doublings: i32) -> Complex:
+    """A filter's sum as a sample. The usual case has a constant shift, which is cheaper."""
+    if unlikely(doublings > 0):
+        return error_of(Complex(0, 0), total, SAMPLE_BITS - TAP_INTEGER_BITS - doublings, state)
+    return error_of(Complex(0, 0), total, SAMPLE_BITS - TAP_INTEGER_BITS, state)
+
+
+@out_of_line
 def filter_newest(state: State, k: i32, first: Array[Complex], second: Array[Complex]) -> None:
     plan, band, sides = Plan.plans[k], state.bands[k], state.sides[2 * k :]
     line, weights = state.history[plan.history_start :], state.weights[4 * plan.bin_start :]
-    band.position = (band.position + 1) & (SLACK - 1)
-    if unlikely(band.position == 0):
-        slide(line, line[2 * SLACK :], 2 * (plan.size + Plan.delay - 1))
+    band.position = min(band.position + 1, plan.line - plan.size - Plan.delay)
     now = line[2 * (band.position + plan.size - 1) :]
     now[2 * Plan.delay] = first[0]
     now[2 * Plan.delay + 1] = second[0]
     past = line[2 * (band.position + plan.size + plan.lead - plan.taps) :]
-    total = convolve(weights, past, 2 * plan.taps)
-    minus_0 = error_of(Complex(0, 0), total, SAMPLE_BITS - TAP_INTEGER_BITS - halvings(band.balance, 0), state)
-    total = convolve(weights[2 * plan.size :], past, 2 * plan.taps)
-    minus_1 = error_of(Complex(0, 0), total, SAMPLE_BITS - TAP_INTEGER_BITS - halvings(band.balance, 1), state)
+    minus_0 = negated(state, convolve(weights, past, 2 * plan.taps), band.balance)
+    minus_1 = negated(state, convolve(weights[2 * plan.size :], past, 2 * plan.taps), -band.balance)
     sides[0].given = add_real(sides[0].given, minus_0, minus_0)
     sides[1].given = add_real(sides[1].given, minus_1, minus_1)
     band.cross_re = add_real(band.cross_re, minus_0, minus_1)
     band.cross_im = add_imaginary(band.cross_im, minus_0, minus_1)
     sides[0].heard = add_real(sides[0].heard, now[0], now[0])
     sides[1].heard = add_real(sides[1].heard, now[1], now[1])
-    first[0] = put_out(minus_0, sides[0].gain, now[0], state.dry)
-    second[0] = put_out(minus_1, sides[1].gain, now[1], state.dry)
+    swapped = state.swapped
+    to_0, to_1 = second if swapped else first, first if swapped else second
+    to_0[0] = put_out(minus_0, sides[0].gain, now[swapped:], state.dry)
+    to_1[0] = put_out(minus_1, sides[1].gain, now[1 - swapped :], state.dry)
     follow(state, k)
-
-
-@out_of_line
-def separate(state: State, k: i32, first: Array[Complex], second: Array[Complex], count: i32, step_q8: i32) -> None:
-    plan, band = Plan.plans[k], state.bands[k]
-    for n in range(count):
-        filter_newest(state, k, first[n:], second[n:])
-        band.fill += 1
-        if unlikely(band.fill == plan.solve_fill or band.fill >= plan.hop):
-            slow_work(state, k, step_q8)
 
 
 def init(state: State) -> None:
     """Each output starts as its microphone."""
     state.resting = 1
     state.step_q8 = DESIGNED_STEP_Q8
+    state.envelopes[0].presence = state.envelopes[1].presence = UNITY
     for k in range(BANDS):
         plan = Plan.plans[k]
-        state.bands[k].fill = plan.first_fill
-        state.bands[k].turn = k & (plan.turns - 1)
         for i in range(2):
             state.sides[2 * k + i].gain = UNITY
             own = 4 * plan.bin_start + 2 * (i * plan.size + plan.taps - 1 - plan.lead) + i
@@ -135,21 +185,33 @@ def init(state: State) -> None:
 
 
 def run(state: State, channels: Array[Subbands]) -> None:
-    step_q8 = 0 if state.frozen else state.step_q8
     for k in range(BANDS):
-        if channels[0].count[k] > 0:
-            separate(state, k, channels[0].samples[k], channels[1].samples[k], channels[0].count[k], step_q8)
+        for n in range(channels[0].count[k]):
+            filter_newest(state, k, channels[0].samples[k][n:], channels[1].samples[k][n:])
+    step_q8 = 0 if state.frozen else state.step_q8
+    pay(state.job, channels[0].frames)
+    for _ in range(MAX_STEPS):
+        if state.job.credit <= 0:
+            break
+        work(state, step_q8)
 
 
 def tick(state: State) -> None:
     """The only place where the bands hear of each other."""
-    levels = local(i32, 2)
     state.dry = clamp(state.dry + (Plan.fade_q15 if state.bypassed else -Plan.fade_q15), 0, UNITY)
-    listen(state, levels)
+    catch_up(state, not state.frozen and state.step_q8 > 0)
+    listen(state)
 
 
 def flush(state: State) -> None:
     clear(state.history, len(state.history))
+
+
+def resume(state: State) -> None:
+    """The job in hand is of the state before."""
+    state.job.live = state.agreement = state.suspicion = state.forgetting = 0
+    for i in range(2 * BANDS):
+        state.sides[i].staged = 0
 
 
 def freeze(state: State, on: i32) -> None:
@@ -182,7 +244,7 @@ def speech_outputs(state: State) -> u32:
     outputs = 0
     for i in range(2):
         own, other = state.envelopes[i], state.envelopes[1 - i]
-        leaked = other.modulation_log2 > SPEECH_LOG2 and own.peak_log2 < other.peak_log2 - LEAKED_LOG2
-        if own.modulation_log2 > SPEECH_LOG2 and not leaked:
-            outputs |= 1 << i
+        leaked = other.lasting_log2 > LIKELY_SPEECH_LOG2 and own.peak_log2 < other.peak_log2 - LEAKED_LOG2
+        if own.lasting_log2 > LIKELY_SPEECH_LOG2 and not leaked:
+            outputs |= 1 << (i ^ state.swapped)
     return outputs

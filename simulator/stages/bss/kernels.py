@@ -19,10 +19,13 @@ def convolve(w: Array[Complex], x: Array[Complex], count: Size) -> Wide:
 
 
 @kernel("spectra")
-def transform_pair(values: Array[Pair], size_bits: i32, twiddles: Sequence[i32], stride_bits: i32) -> None:
-    """The DFTs of two interleaved signals, over their length, with the bins' indices bit-reversed. Twiddle factor n
-    is at twiddles[n << stride_bits]. Each pass halves, so no magnitude grows. None may be above 2^29.5."""
-    for done in range(size_bits):
+def transform_pair(
+    values: Array[Pair], size_bits: i32, first: i32, end: i32, twiddles: Sequence[i32], stride_bits: i32
+) -> None:
+    """Passes `first` to `end` - 1 of the DFTs of two interleaved signals, over their length, with the bins' indices
+    bit-reversed. Twiddle factor n is at twiddles[n << stride_bits]. Each pass halves, so no magnitude grows. None may
+    be above 2^29.5."""
+    for done in range(first, end):
         half = 1 << (size_bits - done)
         for start in range(1 << done):
             for n in range(half):

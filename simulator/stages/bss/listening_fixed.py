@@ -3,28 +3,32 @@
 from ....core.language.functions import out_of_line
 from ....core.language.integers import BANDS, FINE_BITS, Complex, i32, i64
 from ....core.language.records import Array
-from ....core.language.vocabulary import OCTAVE, bit_length, clamp, count_up, divide, unlikely
+from ....core.language.vocabulary import OCTAVE, bit_length, clamp, count_up, divide, local, unlikely
 from ....designer.stages.bss import Plan
 from ....designer.stages.bss_constants import (
     BURST_SHIFT,
+    COHERENCE_RATE_Q15,
+    FAINT_Q15,
     KEPT_LOG2,
     LEAKAGE_LOG2,
-    LEAST_GATE_Q15,
-    MAX_MODULATION_LOG2,
+    LIKELY_SPEECH_LOG2,
+    LONE_COHERENCE_Q15,
     MOVED_COHERENCE_Q15,
-    MUSIC_LOG2,
+    NEW_COHERENCE_Q15,
+    OFTEN_Q15,
     PAUSE_SHIFT,
-    SPEECH_LOG2,
+    PREVAILING_LOG2,
     SURELY_SPEECH_LOG2,
+    USUAL_COHERENCE_Q15,
 )
-from ....designer.stages.bss_state import MAX_BALANCE, UNITY, Band, Envelope, Side, State
+from ....designer.stages.bss_state import MAX_BALANCE, SLOTS, UNITY, Band, Side, State
+from ....designer.stages.bss_talkers import GROUPS, ROOT_BITS
 from ..kernels import exp2_of, log2_of
-from .common_fixed import fraction_of, mul_q15, newness_of, share_of, toward, youth_of
+from .common_fixed import fraction_of, mul_q15, newness_of, toward, youth_of
+from .talkers_fixed import follow_envelope, follow_presence, present_modulation, ramp, speech_gate_of
 
 ACTIVITY_BITS = 20
 COMMON_BITS = 6
-ROOT_BITS = 4
-"""Fraction bits of an energy's root."""
 
 
 def distinct_phases(a: Complex, b: Complex) -> bool:
@@ -41,7 +45,7 @@ def root_of(logarithm: i32) -> i32:
     return exp2_of((logarithm >> 1) + ROOT_BITS * OCTAVE)
 
 
-def measure_outputs(band: Band, sides: Array[Side], total_log2: i32, speech: bool) -> None:
+def measure_outputs(band: Band, sides: Array[Side], total_log2: i32) -> None:
     """Activity and coherence count by amplitude, so that no single loud moment or band decides."""
     total = sides[0].given + sides[1].given + (FINE_BITS << 5) + 4
     excess = max(bit_length(total) - 15, 0)
@@ -49,7 +53,7 @@ def measure_outputs(band: Band, sides: Array[Side], total_log2: i32, speech: boo
     activity = exp2_of(min((total_log2 >> 1) + band.emphasis_log2 + 10 * OCTAVE, ACTIVITY_BITS * OCTAVE))
     for i in range(2):
         sides[i].activity = mul_q15(activity, (i32(sides[i].given >> excess) * reciprocal) >> 15)
-    root = root_of(total_log2) << COMMON_BITS if speech else 0
+    root = root_of(total_log2) << COMMON_BITS
     re = mul_q15(root, (i32(band.cross_re >> excess) * reciprocal) >> 14)
     im = mul_q15(root, (i32(band.cross_im >> excess) * reciprocal) >> 14)
     band.common_re += mul_q15(re - band.common_re, Plan.mean_rate_q15)
@@ -57,10 +61,21 @@ def measure_outputs(band: Band, sides: Array[Side], total_log2: i32, speech: boo
     band.common_scale += mul_q15(root - band.common_scale, Plan.mean_rate_q15)
 
 
-def coherence_of(band: Band) -> i32:
-    scale = band.common_scale + 256
-    re, im = share_of(min(abs(band.common_re), scale), scale), share_of(min(abs(band.common_im), scale), scale)
-    return min(mul_q15(re, re) + mul_q15(im, im), UNITY)
+def close_hop(band: Band, sides: Array[Side]) -> None:
+    """Two hops' cross products agree only as far as the outputs really have something in common."""
+    band.usual_scale += (band.common_scale - band.usual_scale) >> 5
+    scale = band.common_scale + mul_q15(band.usual_scale, FAINT_Q15) + 64
+    excess = max(bit_length(scale) - 15, 0)
+    reciprocal = divide(1 << 28, scale >> excess)
+    re, im = ((band.common_re >> excess) * reciprocal) >> 13, ((band.common_im >> excess) * reciprocal) >> 13
+    band.coherence = mul_q15(re, band.usual_common_re) + mul_q15(im, band.usual_common_im)
+    band.usual_common_re += mul_q15(re - band.usual_common_re, COHERENCE_RATE_Q15)
+    band.usual_common_im += mul_q15(im - band.usual_common_im, COHERENCE_RATE_Q15)
+    band.common_re = band.common_im = band.common_scale = band.age = 0
+    for i in range(2):
+        for slot in range(SLOTS - 1, 0, -1):
+            sides[i].slots[slot] = sides[i].slots[slot - 1]
+        sides[i].slots[0] = 0
 
 
 def guard(state: State, band: Band, heard_log2: i32, given_log2: i32) -> i32:
@@ -89,7 +104,7 @@ def suppression(side: Side, other: Side) -> i32:
 @out_of_line
 def close_band(state: State, k: i32, levels: Array[i32]) -> None:
     """Takes a band's sums of this tick, and adds the outputs' amplitudes to `levels`."""
-    band, sides = state.bands[k], state.sides[2 * k :]
+    band, sides, group = state.bands[k], state.sides[2 * k :], Plan.plans[k].group
     if unlikely(band.balance != 0):
         louder = sides[0 if band.balance > 0 else 1]
         louder.heard >>= 2 * abs(band.balance)
@@ -97,15 +112,15 @@ def close_band(state: State, k: i32, levels: Array[i32]) -> None:
         band.cross_re >>= abs(band.balance)
         band.cross_im >>= abs(band.balance)
     given_log2 = energy_log2(sides[0].given + sides[1].given)
-    measure_outputs(band, sides, given_log2, state.speech_gate > UNITY // 2 and not state.resting)
+    measure_outputs(band, sides, given_log2)
     guarded = guard(state, band, energy_log2(sides[0].heard + sides[1].heard), given_log2)
     wet = mul_q15(UNITY - state.dry, guarded)
     for i in range(2):
         own_log2 = energy_log2(sides[i].given)
         sides[i].recent_log2 = max(own_log2, sides[i].recent_log2 - Plan.recent_fall_log2)
         sides[i].peak_log2 = max(own_log2, sides[i].peak_log2 - Plan.peak_fall_log2)
-        if Plan.plans[k].speech:
-            levels[i] += root_of(own_log2)
+        if group >= 0:
+            levels[GROUPS * i + group] += root_of(own_log2)
     for i in range(2):
         sides[i].gain = mul_q15(wet, suppression(sides[i], sides[1 - i]))
         sides[i].heard = sides[i].given = 0
@@ -115,10 +130,9 @@ def close_band(state: State, k: i32, levels: Array[i32]) -> None:
 def spread_activity(state: State, i: i32) -> None:
     """A source is active in many bands at once. Sharing that keeps it on one output in all of them. So that no group
     of bands settles on an order of its own, the high ones mostly follow, and at first the middle ones lead."""
-    total = lead = 0
+    below = lead = 0
     for k in range(BANDS):
-        state.sides[2 * k + i].from_below = total
-        total += state.sides[2 * k + i].activity
+        below += state.sides[2 * k + i].activity
         if Plan.plans[k].leads:
             lead += state.sides[2 * k + i].activity
     lead = mul_q15(2 * lead, newness_of(youth_of(state.sides)))
@@ -126,33 +140,37 @@ def spread_activity(state: State, i: i32) -> None:
     for k in range(BANDS - 1, -1, -1):
         plan, side = Plan.plans[k], state.sides[2 * k + i]
         total = side.activity + i32((i64(total) * plan.say_q16) >> 16)
-        if plan.hop - state.bands[k].fill <= plan.size:
-            side.slots[0] = min(side.slots[0] + side.from_below + lead + (total >> plan.follow_shift), 1 << 27)
+        below -= side.activity
+        if state.bands[k].age >= plan.gap:
+            side.slots[0] = min(side.slots[0] + below + lead + (total >> plan.follow_shift), 1 << 27)
 
 
-def follow_envelope(envelope: Envelope, level: i32) -> None:
-    envelope.level += mul_q15(level - envelope.level, Plan.envelope_rate_q15)
-    level_log2 = log2_of(envelope.level + (1 << ROOT_BITS))
-    envelope.mean_log2 += mul_q15(level_log2 - envelope.mean_log2, Plan.mean_rate_q15)
-    distance = min(abs(level_log2 - envelope.mean_log2), MAX_MODULATION_LOG2)
-    envelope.modulation_log2 += mul_q15(distance - envelope.modulation_log2, Plan.second_rate_q15)
-    envelope.quick_log2 += mul_q15(distance - envelope.quick_log2, Plan.recent_rate_q15 >> 1)
-    envelope.peak_log2 = max(level_log2, envelope.peak_log2 - Plan.envelope_fall_log2)
+def follow_turns(state: State) -> None:
+    follow_presence(state.envelopes)
+    if 3 * state.suspicion < Plan.moved:
+        for i in range(2):
+            louder = state.envelopes[i].total_log2 - state.envelopes[1 - i].total_log2 > PREVAILING_LOG2
+            state.prevalences[i] = toward(state.prevalences[i], UNITY if louder else 0, Plan.prevalence_rate_q15)
+    state.together = ramp(min(state.prevalences[0], state.prevalences[1]), OFTEN_Q15 // 2, OFTEN_Q15)
 
 
-def judge(state: State) -> None:
-    """Music or noise from a new place must not displace a talker, so only speech counts in full. Outputs that keep
-    having much in common while someone speaks mean that a talker has moved."""
-    modulation = max(state.envelopes[0].modulation_log2, state.envelopes[1].modulation_log2)
-    gate = share_of(clamp(modulation, MUSIC_LOG2, SPEECH_LOG2) - MUSIC_LOG2, SPEECH_LOG2 - MUSIC_LOG2)
-    state.speech_gate = max(gate, LEAST_GATE_Q15)
+def suspect(state: State) -> None:
+    """Outputs that keep having something in common while someone speaks mean that a talker has moved. If it is
+    not surely speech, it is a third source, of which even a little would spoil a silent talker's covariance."""
     coherence = 0
     for k in range(BANDS):
         if Plan.plans[k].watched:
             coherence += state.bands[k].coherence
-    suspect = coherence > Plan.watched_count * MOVED_COHERENCE_Q15 and modulation > SURELY_SPEECH_LOG2
-    still = max(state.envelopes[0].quick_log2, state.envelopes[1].quick_log2) > SURELY_SPEECH_LOG2
-    state.suspicion = clamp(state.suspicion + (i32(still) if suspect and not state.resting else -1), 0, Plan.moved)
+    speech = ramp(present_modulation(state.envelopes), LIKELY_SPEECH_LOG2, SURELY_SPEECH_LOG2)
+    usual = USUAL_COHERENCE_Q15 + mul_q15(NEW_COHERENCE_Q15, newness_of(youth_of(state.sides)))
+    usual += mul_q15(LONE_COHERENCE_Q15, UNITY - state.together)
+    excess = clamp(divide(coherence, Plan.watched_count) - usual, -MOVED_COHERENCE_Q15, MOVED_COHERENCE_Q15)
+    excess = excess if excess > 0 else excess >> 1
+    evidence, most = divide(excess * speech, MOVED_COHERENCE_Q15), Plan.moved + (Plan.moved >> 1)
+    state.suspicion = clamp(state.suspicion + evidence - ((UNITY - speech) >> 1), 0, most)
+    state.forgetting = mul_q15(ramp(state.suspicion, Plan.moved, most), max(3 * evidence, 0)) >> 2
+    stranger = divide(max(excess, 0) * (UNITY - speech), MOVED_COHERENCE_Q15)
+    state.speech_gate -= mul_q15(state.speech_gate, stranger - (stranger >> 4))
 
 
 def rests(state: State, first: i64, second: i64, distinct: bool) -> bool:
@@ -191,7 +209,8 @@ def make_up(state: State) -> None:
     state.make_up_log2 = clamp(state.make_up_log2 + step, 0, OCTAVE)
 
 
-def listen(state: State, levels: Array[i32]) -> None:
+def listen(state: State) -> None:
+    levels = local(i32, 2 * GROUPS)
     first: i64 = 0
     second: i64 = 0
     given: i64 = 0
@@ -202,16 +221,20 @@ def listen(state: State, levels: Array[i32]) -> None:
         second += state.sides[2 * k + 1].heard
         given += state.sides[2 * k].given + state.sides[2 * k + 1].given
         if not distinct:
-            newest = state.history[plan.history_start + 2 * (band.position + plan.span - 1) :]
+            newest = state.history[plan.history_start + 2 * (band.position + plan.size + Plan.delay - 1) :]
             distinct = distinct_phases(newest[0], newest[1])
         close_band(state, k, levels)
     for i in range(2):
         spread_activity(state, i)
-        follow_envelope(state.envelopes[i], levels[i])
-    judge(state)
+        follow_envelope(state.envelopes[i], levels[GROUPS * i :])
+    state.speech_gate = speech_gate_of(state.envelopes)
     state.recent_given = toward(state.recent_given, min(given, 1 << 46), Plan.recent_rate_q15)
     resting = rests(state, first, second, distinct)
     state.resting = resting
+    state.forgetting = 0
+    if not resting:
+        follow_turns(state)
+        suspect(state)
     if not resting and not state.frozen and state.step_q8:
         weigh(state, first, second)
         make_up(state)

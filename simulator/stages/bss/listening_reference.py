@@ -2,25 +2,31 @@
 
 from typing import Any
 
-from ....core.language.integers import BANDS, FINE_BITS
-from ....core.language.vocabulary import OCTAVE
+from ....core.language.integers import BANDS, FINE_BITS, i32
+from ....core.language.vocabulary import OCTAVE, local
 from ....designer.stages.bss import Plan
 from ....designer.stages.bss_constants import (
     BURST_SHIFT,
+    COHERENCE_RATE_Q15,
+    FAINT_Q15,
     KEPT_LOG2,
     LEAKAGE_LOG2,
-    LEAST_GATE_Q15,
-    MAX_MODULATION_LOG2,
+    LIKELY_SPEECH_LOG2,
+    LONE_COHERENCE_Q15,
     MOVED_COHERENCE_Q15,
-    MUSIC_LOG2,
+    NEW_COHERENCE_Q15,
+    OFTEN_Q15,
     PAUSE_SHIFT,
-    SPEECH_LOG2,
+    PREVAILING_LOG2,
     SURELY_SPEECH_LOG2,
+    USUAL_COHERENCE_Q15,
 )
-from ....designer.stages.bss_state import MAX_BALANCE, UNITY
+from ....designer.stages.bss_state import MAX_BALANCE, SLOTS, UNITY
+from ....designer.stages.bss_talkers import GROUPS, ROOT_BITS
 from ..floats import exp2_of, log2_of
-from .common_reference import share_of, toward, youth_of
-from .listening_fixed import ACTIVITY_BITS, COMMON_BITS, ROOT_BITS
+from .common_reference import newness_of, share_of, toward, youth_of
+from .listening_fixed import ACTIVITY_BITS, COMMON_BITS
+from .talkers_reference import follow_envelope, follow_presence, present_modulation, ramp, speech_gate_of
 
 
 def distinct_phases(a: complex, b: complex) -> bool:
@@ -36,19 +42,29 @@ def root_of(logarithm: float) -> float:
     return exp2_of(logarithm / 2 + ROOT_BITS * OCTAVE)
 
 
-def measure_outputs(band: Any, sides: Any, total_log2: float, speech: bool) -> None:
+def measure_outputs(band: Any, sides: Any, total_log2: float) -> None:
     total = sides[0].given + sides[1].given + (FINE_BITS << 5) + 5
     activity = exp2_of(min(total_log2 / 2 + band.emphasis_log2 + 10 * OCTAVE, ACTIVITY_BITS * OCTAVE))
     for i in range(2):
         sides[i].activity = activity * sides[i].given / total
-    root = root_of(total_log2) * (1 << COMMON_BITS) * speech
+    root = root_of(total_log2) * (1 << COMMON_BITS)
     band.common_re = toward(band.common_re, root * 2 * band.cross_re / total, Plan.mean_rate_q15)
     band.common_im = toward(band.common_im, root * 2 * band.cross_im / total, Plan.mean_rate_q15)
     band.common_scale = toward(band.common_scale, root, Plan.mean_rate_q15)
 
 
-def coherence_of(band: Any) -> float:
-    return min(share_of(band.common_re**2 + band.common_im**2, (band.common_scale + 256) ** 2), UNITY)
+def close_hop(band: Any, sides: Any) -> None:
+    band.usual_scale += (band.common_scale - band.usual_scale) / 32
+    scale = band.common_scale + band.usual_scale * FAINT_Q15 / UNITY + 64
+    re, im = share_of(band.common_re, scale), share_of(band.common_im, scale)
+    band.coherence = (re * band.usual_common_re + im * band.usual_common_im) / UNITY
+    band.usual_common_re = toward(band.usual_common_re, re, COHERENCE_RATE_Q15)
+    band.usual_common_im = toward(band.usual_common_im, im, COHERENCE_RATE_Q15)
+    band.common_re = band.common_im = band.common_scale = band.age = 0
+    for i in range(2):
+        for slot in range(SLOTS - 1, 0, -1):
+            sides[i].slots[slot] = sides[i].slots[slot - 1]
+        sides[i].slots[0] = 0
 
 
 def guard(state: Any, band: Any, heard_log2: float, given_log2: float) -> float:
@@ -57,71 +73,76 @@ def guard(state: Any, band: Any, heard_log2: float, given_log2: float) -> float:
     excess = band.given_log2 - band.heard_log2
     if excess <= 0:
         band.guarded = 0
-        return 1.0
+        return float(UNITY)
     if excess > OCTAVE and not band.guarded:
         band.guarded = 1
         state.recoveries += 1
-    return exp2_of(-excess / 2)
+    return UNITY * exp2_of(-excess / 2)
 
 
 def suppression(side: Any, other: Any) -> float:
     return max(UNITY / (1 + exp2_of(other.peak_log2 + LEAKAGE_LOG2 - side.recent_log2)), Plan.least_gain_q15)
 
 
-def close_band(state: Any, k: int) -> tuple[float, float]:
-    band, sides = state.bands[k], state.sides[2 * k :]
+def close_band(state: Any, k: int, levels: Any) -> None:
+    band, sides, group = state.bands[k], state.sides[2 * k :], Plan.plans[k].group
     if band.balance:
         louder, gain = sides[0 if band.balance > 0 else 1], 1 / (1 << abs(band.balance))
         louder.heard, louder.given = louder.heard * gain**2, louder.given * gain**2
         band.cross_re, band.cross_im = band.cross_re * gain, band.cross_im * gain
     given_log2 = energy_log2(sides[0].given + sides[1].given)
-    measure_outputs(band, sides, given_log2, state.speech_gate > UNITY / 2 and not state.resting)
-    wet = (1 - state.dry / UNITY) * guard(state, band, energy_log2(sides[0].heard + sides[1].heard), given_log2)
+    measure_outputs(band, sides, given_log2)
+    guarded = guard(state, band, energy_log2(sides[0].heard + sides[1].heard), given_log2)
+    wet = (1 - state.dry / UNITY) * guarded / UNITY
     own_log2 = (energy_log2(sides[0].given), energy_log2(sides[1].given))
     for i in range(2):
         sides[i].recent_log2 = max(own_log2[i], sides[i].recent_log2 - Plan.recent_fall_log2)
         sides[i].peak_log2 = max(own_log2[i], sides[i].peak_log2 - Plan.peak_fall_log2)
+        if group >= 0:
+            levels[GROUPS * i + group] += root_of(own_log2[i])
     for i in range(2):
         sides[i].gain = wet * suppression(sides[i], sides[1 - i])
         sides[i].heard = sides[i].given = 0
     band.cross_re = band.cross_im = 0
-    return (root_of(own_log2[0]), root_of(own_log2[1])) if Plan.plans[k].speech else (0.0, 0.0)
 
 
 def spread_activity(state: Any, i: int) -> None:
-    total = lead = 0.0
+    below = lead = 0.0
     for k in range(BANDS):
-        state.sides[2 * k + i].from_below = total
-        total += state.sides[2 * k + i].activity
+        below += state.sides[2 * k + i].activity
         lead += state.sides[2 * k + i].activity * Plan.plans[k].leads
-    lead *= 2 * youth_of(state.sides) ** 4
+    lead *= 2 * newness_of(youth_of(state.sides)) / UNITY
     total = 0.0
     for k in range(BANDS - 1, -1, -1):
         plan, side = Plan.plans[k], state.sides[2 * k + i]
         total = side.activity + total * plan.say_q16 / 0x10000
-        if plan.hop - state.bands[k].fill <= plan.size:
-            side.slots[0] += side.from_below + lead + total / (1 << plan.follow_shift)
+        below -= side.activity
+        if state.bands[k].age >= plan.gap:
+            side.slots[0] += below + lead + total / (1 << plan.follow_shift)
 
 
-def follow_envelope(envelope: Any, level: float) -> None:
-    envelope.level = toward(envelope.level, level, Plan.envelope_rate_q15)
-    level_log2 = log2_of(envelope.level + (1 << ROOT_BITS))
-    envelope.mean_log2 = toward(envelope.mean_log2, level_log2, Plan.mean_rate_q15)
-    distance = min(abs(level_log2 - envelope.mean_log2), MAX_MODULATION_LOG2)
-    envelope.modulation_log2 = toward(envelope.modulation_log2, distance, Plan.second_rate_q15)
-    envelope.quick_log2 = toward(envelope.quick_log2, distance, Plan.recent_rate_q15 >> 1)
-    envelope.peak_log2 = max(level_log2, envelope.peak_log2 - Plan.envelope_fall_log2)
+def follow_turns(state: Any) -> None:
+    follow_presence(state.envelopes)
+    if 3 * state.suspicion < Plan.moved:
+        for i in range(2):
+            louder = state.envelopes[i].total_log2 - state.envelopes[1 - i].total_log2 > PREVAILING_LOG2
+            state.prevalences[i] = toward(state.prevalences[i], UNITY if louder else 0, Plan.prevalence_rate_q15)
+    state.together = ramp(min(state.prevalences[0], state.prevalences[1]), OFTEN_Q15 // 2, OFTEN_Q15)
 
 
-def judge(state: Any) -> None:
-    modulation = max(state.envelopes[0].modulation_log2, state.envelopes[1].modulation_log2)
-    state.speech_gate = min(max(share_of(modulation - MUSIC_LOG2, SPEECH_LOG2 - MUSIC_LOG2), LEAST_GATE_Q15), UNITY)
+def suspect(state: Any) -> None:
     coherence = 0.0
     for k in range(BANDS):
         coherence += state.bands[k].coherence * Plan.plans[k].watched
-    suspect = coherence > Plan.watched_count * MOVED_COHERENCE_Q15 and modulation > SURELY_SPEECH_LOG2
-    still = max(state.envelopes[0].quick_log2, state.envelopes[1].quick_log2) > SURELY_SPEECH_LOG2
-    state.suspicion = min(max(state.suspicion + (int(still) if suspect and not state.resting else -1), 0), Plan.moved)
+    speech = ramp(present_modulation(state.envelopes), LIKELY_SPEECH_LOG2, SURELY_SPEECH_LOG2)
+    usual = USUAL_COHERENCE_Q15 + NEW_COHERENCE_Q15 * newness_of(youth_of(state.sides)) / UNITY
+    usual += LONE_COHERENCE_Q15 * (1 - state.together / UNITY)
+    excess = min(max((coherence / Plan.watched_count - usual) / MOVED_COHERENCE_Q15, -1), 1)
+    excess = excess if excess > 0 else excess / 2
+    evidence, most = speech * excess, Plan.moved + (Plan.moved >> 1)
+    state.suspicion = min(max(state.suspicion + evidence - (UNITY - speech) / 2, 0), most)
+    state.forgetting = ramp(state.suspicion, Plan.moved, most) * max(evidence, 0) / UNITY * 0.75
+    state.speech_gate *= 1 - max(excess, 0) * (1 - speech / UNITY) * 15 / 16
 
 
 def rests(state: Any, first: float, second: float, distinct: bool) -> bool:
@@ -157,23 +178,27 @@ def make_up(state: Any) -> None:
 
 
 def listen(state: Any) -> None:
-    first = second = given = level_0 = level_1 = 0.0
+    levels = local(i32, 2 * GROUPS)
+    first = second = given = 0.0
     distinct = False
     for k in range(BANDS):
         plan, band = Plan.plans[k], state.bands[k]
         first += state.sides[2 * k].heard
         second += state.sides[2 * k + 1].heard
         given += state.sides[2 * k].given + state.sides[2 * k + 1].given
-        newest = state.history[plan.history_start + 2 * (band.position + plan.span - 1) :]
+        newest = state.history[plan.history_start + 2 * (band.position + plan.size + Plan.delay - 1) :]
         distinct = distinct or distinct_phases(newest[0], newest[1])
-        levels = close_band(state, k)
-        level_0, level_1 = level_0 + levels[0], level_1 + levels[1]
+        close_band(state, k, levels)
     for i in range(2):
         spread_activity(state, i)
-        follow_envelope(state.envelopes[i], level_1 if i else level_0)
-    judge(state)
+        follow_envelope(state.envelopes[i], levels[GROUPS * i :])
+    state.speech_gate = speech_gate_of(state.envelopes)
     state.recent_given = toward(state.recent_given, given, Plan.recent_rate_q15)
     state.resting = rests(state, first, second, distinct)
+    state.forgetting = 0
+    if not state.resting:
+        follow_turns(state)
+        suspect(state)
     if not state.resting and not state.frozen and state.step_q8:
         weigh(state, first, second)
         make_up(state)

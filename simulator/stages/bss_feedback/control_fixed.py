@@ -72,13 +72,13 @@ def reduced(uncertainty: i32, step_size: i32, information_q8: i32, learning_q8: 
     return uncertainty - i32((i64(uncertainty) * min(learnt_q16, 0x8000)) >> 16)
 
 
-def update_uncertainty(path: Path, other: Path, plan: BandPlan) -> None:
+def update_uncertainty(path: Path, other: Path, plan: BandPlan, say: i32) -> None:
     """A Kalman filter's variance, one for all taps. The period's last sample stands for the others."""
     information = min(ratio(other.variance, divisor_of(path, other), 8), 0xFFFF) * plan.period
     tail = reduced(path.uncertainty, path.step_size, information, Plan.learning_q8)
     instant = reduced(path.instant_uncertainty, path.instant_step_size, information, Plan.instant_learning_q8)
-    path.uncertainty = min(tail + plan.drift_q30, plan.prior_q30)
-    path.instant_uncertainty = min(instant + Plan.instant_drift_q30, Plan.instant_prior_q30)
+    path.uncertainty = min(tail + mul_q15(plan.drift_q30, say), plan.prior_q30)
+    path.instant_uncertainty = min(instant + mul_q15(Plan.instant_drift_q30, say), Plan.instant_prior_q30)
 
 
 def set_score(path: Path, other: Path, output: i32) -> None:
@@ -132,11 +132,12 @@ def control_update(state: State, k: i32, frozen: bool) -> None:
     for i in range(2):
         path, other, output = paths[i], paths[1 - i], i ^ band.swapped
         parity, others_parity = state.parity_1 if i else state.parity_0, state.parity_0 if i else state.parity_1
+        say = state.says[1 - output]
         if Plan.paper:
             set_score(path, other, output)
         elif learning:
-            update_uncertainty(path, other, plan)
-        set_steps(path, other, plan, (step_q8 * parity) >> 8, others_parity)
+            update_uncertainty(path, other, plan, say)
+        set_steps(path, other, plan, mul_q15((step_q8 * parity) >> 8, say), others_parity)
         check_range(state, k, i)
         set_gain(path, other, parity, wet_q15, doublings(band.balance, output))
     solve_instant(paths, band.balance)

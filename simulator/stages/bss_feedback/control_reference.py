@@ -51,12 +51,12 @@ def reduced(uncertainty: float, step_size: float, information: float, learning_q
     return uncertainty * (1 - min(step_size * _STEP_UNIT * information * learning_q8 / 256, 0.5))
 
 
-def update_uncertainty(path: Any, other: Any, plan: BandPlan) -> None:
+def update_uncertainty(path: Any, other: Any, plan: BandPlan, say: float) -> None:
     information = min(other.variance / divisor_of(path, other), 256) * plan.period
     tail = reduced(path.uncertainty, path.step_size, information, Plan.learning_q8)
     instant = reduced(path.instant_uncertainty, path.instant_step_size, information, Plan.instant_learning_q8)
-    path.uncertainty = min(tail + plan.drift_q30, plan.prior_q30)
-    path.instant_uncertainty = min(instant + Plan.instant_drift_q30, Plan.instant_prior_q30)
+    path.uncertainty = min(tail + plan.drift_q30 * say / UNITY, plan.prior_q30)
+    path.instant_uncertainty = min(instant + Plan.instant_drift_q30 * say / UNITY, Plan.instant_prior_q30)
 
 
 def set_score(path: Any, other: Any, output: int) -> None:
@@ -104,11 +104,12 @@ def control_update(state: Any, k: int) -> None:
     for i in range(2):
         path = paths[i]
         other, output = paths[1 - i], i ^ band.swapped
+        say = state.says[1 - output]
         if Plan.paper:
             set_score(path, other, output)
         elif learning:
-            update_uncertainty(path, other, plan)
-        set_steps(path, other, plan, step_q8 * parities[i] / 256, parities[1 - i])
+            update_uncertainty(path, other, plan, say)
+        set_steps(path, other, plan, step_q8 * parities[i] / 256 * say / UNITY, parities[1 - i])
         check_range(state, k, i)
         set_gain(path, other, parities[i], wet_q15, doublings(band.balance, output))
     solve_instant(paths, band.balance)

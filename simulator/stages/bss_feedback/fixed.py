@@ -17,7 +17,7 @@ from ..kernels import adapt, slide
 from .control_fixed import control_update, solve_instant
 from .guards_fixed import doublings, listen, scale_path, weigh
 from .network_fixed import demix, distinct_phases, learn, observe, put_out
-from .order_fixed import compare_bands
+from .order_fixed import compare_bands, follow_talkers
 from .sources import follow
 
 
@@ -70,6 +70,8 @@ def init(state: State) -> None:
     state.resting = 1
     state.parity_0 = state.parity_1 = 256
     state.step_q8 = DESIGNED_STEP_Q8
+    for i in range(2):
+        state.says[i] = state.envelopes[i].presence = UNITY
     for k in range(BANDS):
         state.bands[k].fill = Plan.plans[k].first_fill
         for i in range(2):
@@ -89,8 +91,11 @@ def tick(state: State) -> None:
     """The only place where the bands hear of each other."""
     if not state.frozen:
         state.resting = not listen(state)
+        if not Plan.paper:
+            follow_talkers(state)
         if not state.resting:
-            compare_bands(state)
+            if min(state.says[0], state.says[1]) > UNITY // 2:
+                compare_bands(state)
             weigh(state)
 
 

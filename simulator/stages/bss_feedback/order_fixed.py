@@ -1,10 +1,12 @@
 """Which path feeds which output: the permutation of section 3."""
 
 from ....core.language.integers import BANDS, i32
-from ....core.language.vocabulary import bit_length, count_up, divide
+from ....core.language.vocabulary import bit_length, count_up, divide, local
 from ....designer.stages.bss_feedback import Plan
-from ....designer.stages.bss_feedback_state import CONTRAST_BITS, Band, Path, State
-from .network_fixed import square_root
+from ....designer.stages.bss_feedback_state import CONTRAST_BITS, UNITY, Band, Path, State
+from ....designer.stages.bss_talkers import GROUPS, ROOT_BITS
+from ..bss.talkers_fixed import follow_envelope, follow_presence, present_modulation, ramp
+from .network_fixed import mul_q15, square_root
 
 
 def ratio(numerator: i32, divisor: i32, bits: i32) -> i32:
@@ -63,6 +65,24 @@ def compare_bands(state: State) -> None:
         product = (band.vote * band.contrast) >> CONTRAST_BITS
         band.agreement += product - (band.agreement >> Plan.agreement_shift)
         band.evidence += abs(product) - (band.evidence >> Plan.agreement_shift)
+
+
+def follow_talkers(state: State) -> None:
+    """One source alone says nothing about the other's filter, nor about the order. Once talkers are known, music or
+    noise from a new place says nothing about either."""
+    levels = local(i32, 2 * GROUPS)
+    for p in range(2 * BANDS):
+        group, output = Plan.plans[p >> 1].group, (p & 1) ^ state.bands[p >> 1].swapped
+        if group >= 0:
+            levels[GROUPS * output + group] += square_root(state.paths[p].variance) << (ROOT_BITS + 1)
+    for i in range(2):
+        follow_envelope(state.envelopes[i], levels[GROUPS * i :])
+    if not state.resting:
+        follow_presence(state.envelopes)
+        gate = ramp(present_modulation(state.envelopes), Plan.music_log2, Plan.speech_log2)
+        state.spoken = min(state.spoken + (gate == UNITY), Plan.settling)
+        for i in range(2):
+            state.says[i] = mul_q15(state.envelopes[i].presence, gate if state.spoken == Plan.settling else UNITY)
 
 
 def keep_order(state: State, band: Band) -> None:

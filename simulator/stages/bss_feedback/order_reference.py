@@ -3,11 +3,15 @@
 import math
 from typing import Any
 
-from ....core.language.integers import BANDS
+from ....core.language.integers import BANDS, i32
+from ....core.language.vocabulary import local
 from ....designer.stages.bss_feedback import Plan
 from ....designer.stages.bss_feedback_state import (
     CONTRAST_BITS,
+    UNITY,
 )
+from ....designer.stages.bss_talkers import GROUPS, ROOT_BITS
+from ..bss.talkers_reference import follow_envelope, follow_presence, present_modulation, ramp
 
 _ONE = 1 << CONTRAST_BITS
 
@@ -54,6 +58,22 @@ def compare_bands(state: Any) -> None:
         product = band.vote * band.contrast / _ONE
         band.agreement += product - band.agreement / (1 << Plan.agreement_shift)
         band.evidence += abs(product) - band.evidence / (1 << Plan.agreement_shift)
+
+
+def follow_talkers(state: Any) -> None:
+    levels: Any = local(i32, 2 * GROUPS)
+    for p in range(2 * BANDS):
+        group, output = Plan.plans[p >> 1].group, (p & 1) ^ state.bands[p >> 1].swapped
+        if group >= 0:
+            levels[GROUPS * output + group] += math.sqrt(state.paths[p].variance) * (2 << ROOT_BITS)
+    for i in range(2):
+        follow_envelope(state.envelopes[i], levels[GROUPS * i :])
+    if not state.resting:
+        follow_presence(state.envelopes)
+        gate = ramp(present_modulation(state.envelopes), Plan.music_log2, Plan.speech_log2)
+        state.spoken = min(state.spoken + (gate >= UNITY), Plan.settling)
+        for i in range(2):
+            state.says[i] = state.envelopes[i].presence * (gate / UNITY if state.spoken == Plan.settling else 1)
 
 
 def keep_order(state: Any, band: Any) -> None:

@@ -11,7 +11,7 @@ from .control_reference import control_update, solve_instant
 from .guards_fixed import doublings
 from .guards_reference import listen, scale_path, weigh
 from .network_reference import demix, distinct_phases, learn, observe, put_out
-from .order_reference import compare_bands
+from .order_reference import compare_bands, follow_talkers
 from .sources import follow
 
 
@@ -65,8 +65,11 @@ def run(state: Any, channels: Any) -> None:
 def tick(state: Any) -> None:
     if not state.frozen:
         state.resting = not listen(state)
+        if not Plan.paper:
+            follow_talkers(state)
         if not state.resting:
-            compare_bands(state)
+            if min(state.says[0], state.says[1]) > UNITY // 2:
+                compare_bands(state)
             weigh(state)
 
 
