@@ -1,12 +1,13 @@
 """`align`: finds how far the references run ahead of their echo, and delays them by that before the bank."""
 
 import math
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from ...core.language.integers import Sample, i16, i32, i64, u16
+from ...core.language.integers import Sample, i16, i32, u16, u32
 from ...core.language.records import Array, Constants, StageState, array, member
 from ..banks.grid import Grid
 from ..design import TICK
@@ -15,20 +16,19 @@ from ..stage import Stage
 from .ports import SLIP_RATE
 from .units import in_q
 
-# The search. Levels are base-2 logarithms in Q4.
-GROUPS = 12
-FLOOR = 30
-"""A band's power that counts as silence."""
-MAX_RISE_Q4 = 24
-SUDDEN_Q4 = 6
-SCORE_SHIFT = 6
-CHANCE = 28
-"""A peak's square must be this many variances."""
-MIN_VARIANCE_Q8 = 20 << 8
-LEAD_Q4 = 22
-"""And be this many times the best score that lies over NEAR_LAGS from it, which periodic sound never is."""
-NEAR_LAGS = 3
-STEADY_FRAMES = 12
+# The search.
+WORD = 15
+"""The samples whose phases share a word."""
+BLOCK_WORDS = 6
+BLOCK = WORD * BLOCK_WORDS
+MAX_GAIN_Q6 = 8 << 6
+"""A score gains a block's power over the mean of all lags, less 1, which has a deviation of 1 by chance."""
+SCORE_SHIFT = 5
+CHANCE_Q6 = 26 << 6
+CERTAIN_Q6 = 64 << 6
+LEAD_BITS = 1
+"""A peak must be 2^this times the best score that is not near it, which periodic sound never is."""
+STEADY_BLOCKS = 1
 
 # The clock.
 TAPS = 16
@@ -36,21 +36,24 @@ PHASE_BITS = 5
 PIECE = 32
 """The frames for which the fractional delay stays the same."""
 MAX_DRIFT_Q32 = in_q(400e-6, 32)
-MIN_PRECISION_Q8 = 4 << 8
-HALF_PRECISION_Q8 = 40 << 8
+MIN_PRECISION_Q8 = 1 << 7
+HALF_PRECISION_Q8 = 8 << 8
 """At which a measured slip counts half."""
 EVIDENCE_SHIFT = 6
-EVIDENT_Q8 = 10 << 8
-DRIFT_GAIN_Q20 = in_q(60e-6, 20)
+EVIDENT_Q8 = 7 << 8
+DRIFT_GAIN_Q20 = in_q(120e-6, 20)
 """What the drift gains from a slip of one sample."""
 SETTLING = 256
 """Measures after which the loop turns down its gains."""
 
-_FRAME_SECONDS = 0.008
-_TOP_HZ = 6000
-_MARGIN_SECONDS = 0.014
-"""The levels' peak lies up to 11 ms after the echo's onset, and a canceller gains from a few more before it."""
-_IN_PLACE_SECONDS = (0.004, 0.022)
+_SEARCH_HZ = (700, 3300)
+"""Small loudspeakers play little below this, and speech has little above."""
+_MAX_BANDS = 12
+_LAGS_A_TICK = 56
+_NEAR_SECONDS = 0.024
+_MARGIN_SECONDS = 0.009
+"""Before the strongest arrival, with the canceller's own lead."""
+_IN_PLACE_SECONDS = (0.003, 0.018)
 _REACH_SECONDS = 0.064
 _KAISER_BETA = 5
 
@@ -66,15 +69,28 @@ class Plan(Constants):
     line_length: int
     move_step: int
     """The delay moves by multiples of this, so that a canceller can shift its weights along."""
-    frame_ticks: int
+    first_band: int
+    band_count: int
+    decimations: tuple[u16, ...]
+    """Of the bands that are searched."""
+    lag_samples: int
     lags: int
+    near_lags: int
+    steps: int
+    """The words by which a block is moved along the references."""
+    words: int
+    shifts: int
+    """Of a word's samples, those that a tick takes."""
+    parts: int
+    """The ticks of one band's block."""
+    turns: int
+    """The ticks of all bands. No two blocks of a band overlap."""
     margin: int
     earliest: int
     latest: int
     """An echo between these is in place."""
     reach: int
     """An echo that is being cancelled well lies no later than this, whatever the search says."""
-    group_starts: tuple[u16, ...]
     delay_gain_q12: int
     """What the delay gains from a slip of one sample at 16 kHz."""
     interpolators: tuple[i16, ...]
@@ -105,48 +121,59 @@ class State(StageState):
     """A ring for each reference, with its start once more at its end."""
     resting: u16 = _whole(bound=(0, 1))
     """The echo is in place and being cancelled, so there is nothing to search for."""
-    frame_tick: u16 = _whole(bound=lambda n: (0, n.frame_ticks - 1))
-    counts: Array[u16] = array(GROUPS, whole=True)
-    powers: Array[i64] = array(2 * GROUPS, whole=True)
-    """Of this frame: the microphone's groups of bands, and then the references'."""
-    levels: Array[i16] = array(2 * GROUPS, fraction_bits=4, whole=True)
-    rises: Array[i16] = array(lambda n: n.lags * GROUPS, fraction_bits=4, whole=True)
-    """For each lag, the older side of its product: the microphone's below the delay, and the references' above."""
-    common_rises: Array[i16] = array(2, fraction_bits=4, whole=True)
-    last_rises: Array[i16] = array(GROUPS, fraction_bits=4, whole=True)
-    base: u16 = _whole(bound=lambda n: (0, n.lags - 1))
-    """The lag of the delay."""
-    scores: Array[i32] = array(lambda n: n.lags, fraction_bits=8, whole=True)
-    variance_q8: i32 = _whole()
-    """Of a score, by chance."""
-    heard: u16 = _whole(bound=lambda n: (0, n.lags))
-    """The frames for which the references' last sound can still arrive."""
+    paused: u16 = _whole(bound=(0, 2))
+    """While it follows a drift, which takes its time, the search has only every third tick."""
+    turn: u16 = _whole(bound=lambda n: (0, n.turns - 1))
+    dithers: Array[u32] = array(lambda n: n.band_count, whole=True)
+    fill: Array[u16] = array(lambda n: n.band_count, bound=(0, WORD), whole=True)
+    phases: Array[i32] = array(lambda n: 2 * n.band_count * n.words, bound=(0, (1 << 2 * WORD) - 1), whole=True)
+    """For each band, the microphone's words and then the references', newest first. The first is being filled."""
+    scores: Array[i16] = array(lambda n: n.lags, fraction_bits=6, whole=True)
     candidate: u16 = _whole(bound=lambda n: (0, n.lags - 1))
-    steady: u16 = _whole(bound=(0, STEADY_FRAMES))
+    steady: u16 = _whole(bound=(0, STEADY_BLOCKS))
     delay_samples: i32 = _whole()
-    """By which the references are delayed. The echo's onset is up to 22 ms later."""
+    """By which the references are delayed. The echo's onset is up to 15 ms later."""
     drift_ppm: i32 = _whole()
     """Positive if the microphones' clock is the faster. It is 0 until a drift is evident."""
+
+
+def _searched(grid: Grid) -> tuple[int, tuple[int, ...]]:
+    """The first band, and the decimations from it on. A much wider band would have too many lags."""
+    first = sum(band.centre_hz < _SEARCH_HZ[0] for band in grid.bands[:-1])
+    lowest, *others = grid.bands[first : first + _MAX_BANDS]
+    alike = takewhile(lambda band: band.centre_hz < _SEARCH_HZ[1] and 2 * band.decimation > lowest.decimation, others)
+    return first, tuple(band.decimation for band in (lowest, *alike))
 
 
 def design(keys: Keys, grid: Grid) -> Plan:
     rate, step = grid.sample_rate, grid.common_decimation or 1
     max_delay = round(keys.max_delay_ms * rate / 1000)
-    frame_ticks = max(round(_FRAME_SECONDS * rate / TICK), 1)
-    bands = max(sum(band.centre_hz < _TOP_HZ for band in grid.bands), 1)
+    first, decimations = _searched(grid)
+    reach = max_delay + _IN_PLACE_SECONDS[1] * rate
+    steps = math.ceil(reach / min(decimations) / WORD) + 1
+    shifts = min(max(_LAGS_A_TICK // steps, 1), WORD // 3)
+    parts = math.ceil(WORD / shifts)
     times = np.arange(TAPS) - TAPS // 2 + np.linspace(0, 1, (1 << PHASE_BITS) + 1)[:, np.newaxis]
     window = np.i0(_KAISER_BETA * np.sqrt(1 - (times / (TAPS / 2 + 0.3)) ** 2)) / np.i0(_KAISER_BETA)
     return Plan(
         max_delay=max_delay,
         line_length=max_delay + TICK + TAPS,
         move_step=step,
-        frame_ticks=frame_ticks,
-        lags=math.ceil(max_delay / (frame_ticks * TICK)) + NEAR_LAGS + 1,
+        first_band=first,
+        band_count=len(decimations),
+        decimations=decimations,
+        lag_samples=max(decimations),
+        lags=math.ceil(reach / max(decimations)),
+        near_lags=round(_NEAR_SECONDS * rate / max(decimations)),
+        steps=steps,
+        words=steps + BLOCK_WORDS + 1,
+        shifts=shifts,
+        parts=parts,
+        turns=max(parts * len(decimations), BLOCK * max(decimations) // TICK),
         margin=round(_MARGIN_SECONDS * rate),
         earliest=round(_IN_PLACE_SECONDS[0] * rate),
         latest=round(_IN_PLACE_SECONDS[1] * rate),
         reach=round(_REACH_SECONDS * rate),
-        group_starts=tuple(group * bands // GROUPS for group in range(GROUPS + 1)),
         delay_gain_q12=in_q(0.4 * rate / SLIP_RATE, 12),
         interpolators=tuple(np.rint(np.sinc(times) * window * (1 << 14)).astype(int).ravel().tolist()),
         has_canceller="timing" in grid.linked,

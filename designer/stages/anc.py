@@ -39,14 +39,14 @@ _ROUND_SECONDS = 0.024
 _MAX_ROUND_SECONDS = 0.048
 _MIN_PERIOD = 12
 """Fewer samples say little about a coherence, and make the control updates costly."""
-_CHANGE, _OTHER_PATH = 3.8, 0.35
+_CHANGE, _OTHER_PATH = 0.38, 0.35
 """Coherences that mean a change of path, and an echo during a hold, times the period: chance falls as that grows."""
 _PAPER_UPDATE_SECONDS = 0.016
 _SLACK_SECONDS = 0.016
 _MATCH_SECONDS = 0.024
 _MATCH_HZ = (400, 4000)
-"""Only bands below the second keep their path through a dropped buffer, to save RAM."""
 _MAX_MATCH_BANDS = 8
+"""Only these and the bands below them keep their path through a dropped buffer, to save RAM."""
 _PAPER_STEP = 1 / 32
 
 
@@ -91,8 +91,9 @@ def design(keys: Keys, grid: Grid) -> Plan:
     band_rate = grid.sample_rate / common if common and not paper else 0
     slack = int(_SLACK_SECONDS * band_rate)
     plans = tuple(_plans(keys, grid, segments, low_bands, round_ticks, slack))
-    first, kept = (sum(band.centre_hz < hz for band in grid.bands) * bool(band_rate) for hz in _MATCH_HZ)
-    match_bands, kept = min(kept - first, _MAX_MATCH_BANDS), max(kept, low_bands)
+    first, end = (sum(band.centre_hz < hz for band in grid.bands) * bool(band_rate) for hz in _MATCH_HZ)
+    match_bands = min(end - first, _MAX_MATCH_BANDS)
+    kept = max(first + match_bands, low_bands)
     period = min(max(median(plan.period for plan in plans), _MIN_PERIOD), 2 * _MIN_PERIOD)
     return Plan(
         paper_rule=paper,

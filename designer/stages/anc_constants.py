@@ -63,7 +63,7 @@ STEP_BIAS_LOG2 = -OCTAVE // 4
 """The steps are larger than a period's mean error would give, since they grow in its quiet moments."""
 REDUNDANT_BITS = 4
 """An error this far below the expected one is less evidence the smaller it is."""
-SURE_LOG2 = 13 * OCTAVE // 2
+SURE_LOG2 = 25 * OCTAVE // 4
 SURE_Q4 = 5
 """Past that confidence, what is left lies where the reference is weak, and evidence counts this much. Without an
 echo nothing is left, so it counts fully until the weights have cancelled something."""
@@ -84,8 +84,6 @@ BREADTH_ROUNDS = 16
 """From one measure to the next."""
 BREADTH_SHIFT = 2
 CORRELATION_SHIFT = 3
-CHANGE_CROWD = 10
-"""The weight of the bands' mean coherence against a band's own."""
 CHANGE_MARGIN_LOG2 = 3 * OCTAVE
 RECOVERY_LOG2 = 4 * OCTAVE
 """A fall of the confidence that the telemetry counts."""

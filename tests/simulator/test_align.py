@@ -38,8 +38,8 @@ def samples_of(microphone, reference=FAR):
     return mixed(ALIGNED, "", microphone, HISS[: len(microphone)], reference).samples
 
 
-def removed(engine, echo, start, end, talker=0 * NEAR, frozen=0):
-    samples = samples_of(echo + talker)
+def removed(engine, echo, start, end, talker=0 * NEAR, far=FAR, frozen=0):
+    samples = samples_of(echo + talker, far)
     engine.freeze(1)
     engine.process(samples[:frozen])
     engine.freeze(0)
@@ -57,21 +57,25 @@ def delays(engine, samples):
     return np.array(found)
 
 
-@pytest.mark.parametrize("delay", [0, 330, 1500, 3900])
+@pytest.mark.parametrize("delay", [0, *(pytest.param(delay, marks=slow) for delay in (330, 1500, 3900))])
 def test_a_delay_is_found_and_then_costs_under_1_db(delay):
-    talker = NEAR * (TIME > 5)
-    engine = open_engine(ALIGNED, "c")
-    found = delays(engine, samples_of(late(ECHO, delay))[: 2 * RATE])
-    assert -16 < (delay - found[-1]) / 16 < 22
-    # Both get as long to learn: from the move, and the tail that must fill after it.
-    search = (np.argmax(found > 0) + 2) * RATE // 10 if delay else 0
-    engine.reset()
+    engine, losses = open_engine(ALIGNED, "c"), []
     typed_in = open_engine(load({"preset": "anc", "anc": {"reference_delay_ms": 250}}), "c")
-    typed_in.set_reference_delay(delay)
-    wanted = removed(typed_in, late(ECHO, delay), 7, 12, talker, frozen=search)
-    assert removed(engine, late(ECHO, delay), 7, 12, talker) > wanted - 1
-    assert engine.telemetry()["delay_samples"] == pytest.approx(delay - 170, abs=190)
-    assert engine.telemetry()["drift_ppm"] == 0
+    for start in range(8):
+        far, talker = np.roll(FAR, -start * 23000), np.roll(NEAR, start * 31000) * (TIME > 5)
+        echo = late(at_rms(through(SOURCES.room(700, start), far), 1600), delay)
+        engine.reset()
+        found = delays(engine, samples_of(echo, far)[: 2 * RATE])
+        assert -16 < (delay - found[-1]) / 16 < 15
+        engine.reset()
+        typed_in.reset()
+        typed_in.set_reference_delay(delay)
+        # Both get as long to learn: from the move, and the tail that must fill after it.
+        search = (np.argmax(found > found[-1] - 45) + 2) * RATE // 10 if delay else 0
+        losses.append(removed(typed_in, echo, 7, 12, talker, far, search) - removed(engine, echo, 7, 12, talker, far))
+        assert engine.telemetry()["delay_samples"] == pytest.approx(delay - 100, abs=190)
+        assert engine.telemetry()["drift_ppm"] == 0
+    assert np.mean(losses) < 1, losses
 
 
 @pytest.mark.parametrize("jump", [163, 803, -509, -64])
@@ -93,6 +97,15 @@ def test_a_drift_is_followed_and_reported(delay, ppm):
     engine = open_engine(ALIGNED, "c")
     assert removed(engine, late(drifting(ECHO, ppm), delay), 7, 11.5) > 28
     assert engine.telemetry()["drift_ppm"] == pytest.approx(ppm, abs=5)
+
+
+@pytest.mark.parametrize("talker_db", [0, 10])
+def test_double_talk_hides_neither_the_delay_nor_the_drift(talker_db):
+    engine = open_engine(ALIGNED, "c")
+    samples = samples_of(late(drifting(ECHO, 150), 2500) / 2 + NEAR / 2 * 10 ** (talker_db / 20))
+    assert delays(engine, samples[: 12 * RATE // 10])[-1] == pytest.approx(2500 - 100, abs=100)
+    engine.process(samples[12 * RATE // 10 : 5 * RATE])
+    assert engine.telemetry()["drift_ppm"] == pytest.approx(150, abs=50)
 
 
 @pytest.mark.parametrize("case", ["silence", "headset", "double talk", "periodic"])
@@ -125,7 +138,7 @@ def test_it_finds_what_a_fixed_delay_leaves_up_to_a_second():
     engine = open_engine(load(SPEC | {"anc": {"reference_delay_ms": 100}, "align": {"max_delay_ms": 1000}}), "c")
     engine.set_reference_delay(800)
     assert removed(engine, late(ECHO, 16000), 5, 12) > 28
-    assert engine.telemetry()["delay_samples"] == pytest.approx(16000 - 800 - 170, abs=190)
+    assert engine.telemetry()["delay_samples"] == pytest.approx(16000 - 800 - 100, abs=190)
 
 
 def eventful():
@@ -162,5 +175,5 @@ def test_nothing_overflows_on_loud_events(profile):
 def test_the_float_form_follows_alike_and_nothing_overflows():
     engines = open_engine(ALIGNED, "float"), open_engine(ALIGNED, "sim", checked=True)
     exact, fixed = (delays(engine, eventful()) for engine in engines)
-    assert fixed[-1] == pytest.approx(1300 - 170, abs=190)
+    assert fixed[-1] == pytest.approx(1300 - 100, abs=190)
     assert exact[-1] == pytest.approx(fixed[-1], abs=24)

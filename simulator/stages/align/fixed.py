@@ -1,11 +1,11 @@
 """Delays the references until their echo starts just inside the canceller's tail, and keeps it there.
 
 Scaling and overflow. The interpolator's taps are in Q14 and their sizes add up to less than 4, so its sum fits; the
-result is rounded once, saturated and counted. The search works on logarithms that are limited in size.
+result is rounded once, saturated and counted. The search counts bits, and limits what each block adds to a score.
 """
 
-from ....core.language.functions import out_of_line
-from ....core.language.integers import REFERENCES, Sample, Sum, i32
+from ....core.language.functions import kernel, out_of_line
+from ....core.language.integers import REFERENCES, Sample, Sum, i16, i32
 from ....core.language.records import Array, Audio, Subbands
 from ....core.language.vocabulary import clamp, clear, copy, divide, round_shift, saturate
 from ....designer.design import TICK
@@ -13,7 +13,7 @@ from ....designer.stages import align as c
 from ....designer.stages.align import TAPS, Plan, State
 from ....designer.stages.ports import Move, Timing
 from .clock_fixed import MIN_DELAY, follow_clock, next_interpolator, set_interpolator
-from .search_fixed import NOT_FOUND, add_powers, forget, search
+from .search_fixed import NOT_FOUND, forget, listen, search
 
 
 def remember(state: State, references: Array[Audio]) -> None:
@@ -48,14 +48,18 @@ def delay_whole(state: State, references: Array[Audio]) -> None:
             copy(references[r].samples[first:], line, frames - first)
 
 
+@kernel("fir")
+def sixteen_taps(x: Array[Sample], taps: Array[i16]) -> Sum:
+    total: Sum = 0
+    for m in range(TAPS):
+        total += Sum(x[m]) * taps[m]
+    return total
+
+
 @out_of_line
 def interpolate(state: State, line: Array[Sample], start: i32, out: Array[Sample], count: i32) -> None:
     for n in range(count):
-        x = line[start:]
-        total: Sum = 0
-        for m in range(TAPS):
-            total += Sum(x[m]) * state.interpolator[m]
-        out[n] = saturate(round_shift(total, 14), state)
+        out[n] = saturate(round_shift(sixteen_taps(line[start:], state.interpolator), 14), state)
         start = ahead(start, 1)
 
 
@@ -84,7 +88,7 @@ def prepare(state: State, references: Array[Audio]) -> None:
 
 def run(state: State, channels: Array[Subbands], references: Array[Subbands]) -> None:
     if not state.resting:
-        add_powers(state, channels, references)
+        listen(state, channels, references)
 
 
 def whole_steps(samples: i32) -> i32:
@@ -94,8 +98,8 @@ def whole_steps(samples: i32) -> i32:
 
 def wanted_move(state: State, cancelling: bool, deep: bool) -> i32:
     """Of the search."""
-    state.frame_tick = state.frame_tick + 1 if state.frame_tick + 1 < Plan.frame_ticks else 0
-    if state.resting or state.frame_tick:
+    state.paused = state.paused + state.following if state.paused < 2 else 0
+    if state.resting or state.paused:
         return 0
     echo = search(state)
     if echo == NOT_FOUND or state.frozen:
@@ -105,7 +109,9 @@ def wanted_move(state: State, cancelling: bool, deep: bool) -> i32:
     if samples == 0 or refuted or (echo >= Plan.earliest and echo <= Plan.latest):
         state.resting = cancelling
         return 0
-    return samples
+    # In double talk a reflection can lead for a moment, and an echo so near is being cancelled anyway.
+    near = abs(samples) <= Plan.near_lags * Plan.lag_samples
+    return 0 if near and state.scores[state.candidate] < c.CERTAIN_Q6 else samples
 
 
 def report(state: State, trimmed: i32) -> None:
@@ -141,6 +147,10 @@ def tick(state: State, timing: Array[Timing], move: Array[Move]) -> None:
     report(state, trimmed)
 
 
+def init(state: State) -> None:
+    forget(state)
+
+
 def flush(state: State) -> None:
     clear(state.line, len(state.line))
     forget(state)
@@ -148,7 +158,7 @@ def flush(state: State) -> None:
 
 def resume(state: State) -> None:
     forget(state)
-    state.evidence_q8 = state.resting = 0
+    state.evidence_q8 = state.resting = state.paused = 0
     state.measures = c.SETTLING * state.following
     set_interpolator(state)
     report(state, 0)

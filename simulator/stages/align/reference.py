@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ....core.language.integers import REFERENCES
+from ....core.language.integers import REFERENCES, Pair
 from ....designer.stages import align as c
-from ....designer.stages.align import GROUPS, TAPS, Plan
-from ..floats import power
+from ....designer.stages.align import TAPS, Plan
 from .clock_fixed import MIN_DELAY, next_interpolator
 from .fixed import ahead, behind, delay_whole, remember
+from .search_fixed import add_phases
 
 
 def interpolate(state: Any, line: Any, start: int, out: Any, count: int) -> None:
@@ -34,11 +34,17 @@ def prepare(state: Any, references: Any) -> None:
     state.position = ahead(state.position, frames)
 
 
+def listen(state: Any, channels: Any, references: Any) -> None:
+    for index in range(Plan.band_count):
+        k = Plan.first_band + index
+        for n in range(channels[0].count[k]):
+            x = 0j
+            for r in range(REFERENCES):
+                x += references[r].samples[k][n] * 0.5 ** (REFERENCES - 1)
+            d = channels[0].samples[k][n]
+            add_phases(state, index, Pair(round(d.real), round(d.imag)), Pair(round(x.real), round(x.imag)))
+
+
 def run(state: Any, channels: Any, references: Any) -> None:
-    for group in range(0 if state.resting else GROUPS):
-        for k in range(Plan.group_starts[group], Plan.group_starts[group + 1]):
-            state.counts[group] += channels[0].count[k]
-            for n in range(channels[0].count[k]):
-                state.powers[group] += int(power(channels[0].samples[k][n]))
-                for r in range(REFERENCES):
-                    state.powers[GROUPS + group] += int(power(references[r].samples[k][n]))
+    if not state.resting:
+        listen(state, channels, references)

@@ -1,140 +1,163 @@
-"""The search for the delay: each rise and fall of a band's level in the references recurs in the microphone."""
+"""The search for the delay: in some bands, the microphone's phase is correlated with the references' at every lag.
 
-from ....core.language.functions import out_of_line
-from ....core.language.integers import FINE_BITS, REFERENCES, SCALED, i16, i32, i64
+Only the quadrant of each sample is kept, in two bits, so a talker's loud moments count no more than the echo's quiet
+ones, and one operation compares a word of samples. The path turns each band by an angle of its own, and drift keeps
+turning it, so the correlations of short blocks are added up as powers.
+"""
+
+from ....core.language.functions import out_of_line, unrolled
+from ....core.language.integers import REFERENCES, Pair, i32, i64, u16, u32
 from ....core.language.records import Array, Subbands
-from ....core.language.vocabulary import clamp, clear, divide, local, power
-from ....designer.design import TICK
+from ....core.language.vocabulary import clear, divide, local, unlikely, wrap_u32
 from ....designer.stages import align as c
-from ....designer.stages.align import GROUPS, Plan, State
-from ..kernels import add_real, log2_of
+from ....designer.stages.align import BLOCK_WORDS, WORD, Plan, State
 
 NOT_FOUND = -(1 << 30)
+_LOW_BITS = 0x15555555
 
 
-def band_power(total: i64, block: Subbands, k: i32) -> i64:
-    for n in range(block.count[k]):
-        x = block.samples[k][n]
-        total = total + (power(x.re, x.im) >> 2 * block.exponents[n]) if SCALED else add_real(total, x, x)
-    return total
+def draw(state: State, index: i32) -> i32:
+    """A word of random phases, by xorshift. Each band has its own, so that the lengths of runs do not matter."""
+    bits = state.dithers[index]
+    bits ^= wrap_u32(i64(bits) << 13)
+    bits ^= bits >> 17
+    state.dithers[index] = bits ^ wrap_u32(i64(bits) << 5)
+    return i32(state.dithers[index] >> 2)
+
+
+def quadrant(re: i32, im: i32, dither: u32) -> i32:
+    """0 to 3, anticlockwise. Two bits of dither settle a part that is 0, or all silence would be alike."""
+    return i32(re < i32(dither & 1)) ^ 3 * i32(im < i32(dither >> 1 & 1))
 
 
 @out_of_line
-def add_powers(state: State, channels: Array[Subbands], references: Array[Subbands]) -> None:
-    for group in range(GROUPS):
-        for k in range(Plan.group_starts[group], Plan.group_starts[group + 1]):
-            state.counts[group] += channels[0].count[k]
-            state.powers[group] = band_power(state.powers[group], channels[0], k)
+def end_word(state: State, index: i32) -> None:
+    """The oldest word of the microphone moves into the place of the references' newest, which starts afresh."""
+    words = state.phases[2 * index * Plan.words :]
+    for m in range(2 * Plan.words - 1):
+        words[2 * Plan.words - 1 - m] = words[2 * Plan.words - 2 - m]
+    words[0] = words[Plan.words] = state.fill[index] = 0
+    draw(state, index)
+
+
+def add_phases(state: State, index: i32, microphone: Pair, reference: Pair) -> None:
+    words, fill = state.phases[2 * index * Plan.words :], state.fill[index]
+    words[0] = (words[0] << 2) | quadrant(microphone.re, microphone.im, 0)
+    words[Plan.words] = (words[Plan.words] << 2) | quadrant(
+        reference.re, reference.im, state.dithers[index] >> 2 * fill
+    )
+    state.fill[index] = fill + 1
+    if unlikely(fill + 1 == WORD):
+        end_word(state, index)
+
+
+def listen(state: State, channels: Array[Subbands], references: Array[Subbands]) -> None:
+    for index in range(Plan.band_count):
+        k = Plan.first_band + index
+        for n in range(channels[0].count[k]):
+            re, im = 0, 0
             for r in range(REFERENCES):
-                state.powers[GROUPS + group] = band_power(state.powers[GROUPS + group], references[r], k)
+                x = references[r].samples[k][n]
+                re, im = re + (x.re >> REFERENCES - 1), im + (x.im >> REFERENCES - 1)
+            d = channels[0].samples[k][n]
+            add_phases(state, index, Pair(d.re, d.im), Pair(re, im))
 
 
+@out_of_line
 def forget(state: State) -> None:
-    clear(state.rises, len(state.rises))
+    for index in range(Plan.band_count):
+        words = state.phases[2 * index * Plan.words :]
+        state.dithers[index] = (index + 1) * 0x9E3779B
+        for m in range(2 * Plan.words):
+            drawn = draw(state, index)
+            words[m] = drawn
+        words[0] = words[Plan.words] = state.fill[index] = 0
     clear(state.scores, len(state.scores))
-    state.variance_q8 = state.heard = state.steady = 0
+    state.steady = 0
 
 
-def end_frame(state: State, rises: Array[i16]) -> None:
-    """How far each group's level has risen over its recent one, beyond what all have in common. Syllables rise alike
-    in all groups, and would match another talker's by chance, so of that only a sudden change counts."""
-    groups = 0
-    for group in range(GROUPS):
-        count = state.counts[group]
-        count_log2 = log2_of(count << FINE_BITS)
-        for index in range(group, 2 * GROUPS, GROUPS):
-            if count:
-                level_q4 = (log2_of(i64(state.powers[index]) + (c.FLOOR * count << FINE_BITS)) - count_log2) >> 12
-                rise_q4 = level_q4 - state.levels[index]
-                state.levels[index] = level_q4 - divide(rise_q4, 4)
-                rises[index] = rise_q4
-            state.powers[index] = 0
-        groups += count > 0
-    for side in range(0, 2 * GROUPS, GROUPS):
-        total_q4 = 0
-        for group in range(GROUPS):
-            total_q4 += rises[side + group]
-        common_q4 = divide(total_q4, max(groups, 1))
-        sudden_q4 = divide((common_q4 - state.common_rises[side // GROUPS]) * c.SUDDEN_Q4, 16)
-        state.common_rises[side // GROUPS] = common_q4
-        for group in range(GROUPS):
-            if state.counts[group]:
-                rises[side + group] = clamp(rises[side + group] - common_q4 + sudden_q4, -c.MAX_RISE_Q4, c.MAX_RISE_Q4)
-    clear(state.counts, GROUPS)
+def nibbles(pairs: i32) -> i32:
+    return (pairs & 0x33333333) + ((pairs >> 2) & 0x33333333)
 
 
-def add_score(state: State, lag: i32, older: Array[i16], newer: Array[i16]) -> i32:
-    """Also keeps `older` as this lag's. Returns the square of what the score has gained."""
-    row = state.rises[lag * GROUPS :]
-    product = 0
-    for group in range(GROUPS):
-        rise = older[group]
-        row[group] = rise
-        product += rise * newer[group]
-    state.scores[lag] += product - (state.scores[lag] >> c.SCORE_SHIFT)
-    return (product * product) >> 8
+def total(fours: i32) -> i32:
+    eights = (fours & 0x0F0F0F0F) + ((fours >> 4) & 0x0F0F0F0F)
+    eights += eights >> 16
+    return (eights + (eights >> 8)) & 0xFF
 
 
-def correlate(state: State, rises: Array[i16], base: i32) -> None:
-    """The references are seen after their delay, lag `base`, so for a shorter one the microphone comes first."""
-    squares = 0
-    for lag in range(base):
-        squares += add_score(state, lag, state.rises[(lag + 1) * GROUPS :], rises[GROUPS:])
-    for lag in range(Plan.lags - 1, base, -1):
-        if lag > base + 1:
-            squares += add_score(state, lag, state.rises[(lag - 1) * GROUPS :], rises)
-        else:
-            squares += add_score(state, lag, state.last_rises, rises)
-    squares += add_score(state, base, rises, rises[GROUPS:])
-    for group in range(GROUPS):
-        state.last_rises[group] = rises[GROUPS + group]
-    state.variance_q8 += divide(squares, Plan.lags) - (state.variance_q8 >> c.SCORE_SHIFT - 1)
+@unrolled
+def block_power(block: Array[i32], words: Array[i32]) -> i32:
+    """Half the power of the correlation. The two bits of the Gray code of each difference of phase are the signs of
+    its real and imaginary parts, turned by 45 degrees."""
+    re_fours, im_fours = 0, 0
+    for first in range(0, BLOCK_WORDS, 3):
+        re_pairs, im_pairs = 0, 0
+        for m in range(first, first + 3):
+            unlike = block[m] ^ words[m]
+            high = (unlike >> 1) ^ (words[m] & ~block[m])
+            re_pairs += high & _LOW_BITS
+            im_pairs += (high ^ unlike) & _LOW_BITS
+        re_fours += nibbles(re_pairs)
+        im_fours += nibbles(im_pairs)
+    re, im = total(re_fours) - c.BLOCK // 2, total(im_fours) - c.BLOCK // 2
+    return re * re + im * im
 
 
+@out_of_line
+def correlate(state: State, index: i32, first_shift: i32) -> None:
+    """A share of one band's lags. The references are seen after their delay, so the microphone's block is as old."""
+    decimation, words = Plan.decimations[index], state.phases[2 * index * Plan.words + 1 :]
+    block, powers = local(i32, BLOCK_WORDS), local(u16, Plan.shifts * Plan.steps)
+    shifts, power_sum = min(Plan.shifts, WORD - first_shift), 0
+    for shift in range(shifts):
+        age = divide(state.delay + (decimation >> 1), decimation) + first_shift + shift
+        start = divide(age, WORD)
+        bits = 2 * (age - start * WORD)
+        for m in range(BLOCK_WORDS):
+            block[m] = (words[start + m] >> bits) | ((words[start + m + 1] & ((1 << bits) - 1)) << 2 * WORD - bits)
+        for step in range(Plan.steps):
+            powers[shift * Plan.steps + step] = block_power(block, words[Plan.words + step :])
+            power_sum += powers[shift * Plan.steps + step]
+    # Tones are alike at all lags, and so count for little.
+    mean = divide(power_sum, shifts * Plan.steps)
+    scale_q16, ratio_q8 = divide(1 << 16, max(mean, c.BLOCK // 2)), divide(decimation << 8, Plan.lag_samples)
+    for shift in range(shifts):
+        for step in range(Plan.steps):
+            lag = ((step * WORD - first_shift - shift) * ratio_q8 + 128) >> 8
+            if lag >= 0 and lag < Plan.lags:
+                gain_q6 = min(((powers[shift * Plan.steps + step] - mean) * scale_q16) >> 10, c.MAX_GAIN_Q6)
+                state.scores[lag] += gain_q6 - ((state.scores[lag] + (1 << c.SCORE_SHIFT - 1)) >> c.SCORE_SHIFT)
+
+
+@out_of_line
 def steady_peak(state: State) -> i32:
-    """The lag of a clear peak that has stayed put, or -1."""
-    peak = 0
+    """The first lag of a clear peak that has stayed put, or -1."""
+    peak, top = 0, 0
     for lag in range(Plan.lags):
-        if state.scores[lag] > state.scores[peak]:
-            peak = lag
-    top = state.scores[peak]
-    distinct = top > 0 and (i64(top) * top) >> 8 > i64(state.variance_q8 + c.MIN_VARIANCE_Q8) * c.CHANCE
-    # A peak that falls between two lags shares its score among them.
-    whole = top + max(state.scores[peak - 1] if peak else 0, state.scores[peak + 1] if peak + 1 < Plan.lags else 0, 0)
-    for lag in range(Plan.lags - 1 if distinct else 0):
-        rival = max(state.scores[lag], 0) + max(state.scores[lag + 1], 0)
-        if min(abs(lag - peak), abs(lag + 1 - peak)) > c.NEAR_LAGS and rival * c.LEAD_Q4 > whole << 4:
-            distinct = False
-    if distinct and abs(peak - state.candidate) <= 1:
-        state.steady = min(state.steady + 1, c.STEADY_FRAMES)
+        if state.scores[lag] > top:
+            peak, top = lag, state.scores[lag]
+    distinct, onset = top > c.CHANCE_Q6, peak
+    for lag in range(Plan.lags if distinct else 0):
+        if state.scores[lag] << c.LEAD_BITS > top:
+            distinct = distinct and abs(lag - peak) <= Plan.near_lags
+            # An earlier arrival that could be chance may keep the delay where it is, but not shorten it.
+            if state.scores[lag] > c.CHANCE_Q6 or lag * Plan.lag_samples >= state.delay + Plan.earliest:
+                onset = min(onset, lag)
+    if distinct and abs(peak - state.candidate) <= 2:
+        state.steady = min(state.steady + 1, c.STEADY_BLOCKS)
     else:
         state.steady = 0
         state.candidate = peak
-    return peak if state.steady == c.STEADY_FRAMES else -1
+    return onset if state.steady == c.STEADY_BLOCKS else -1
 
 
-@out_of_line
 def search(state: State) -> i32:
-    """Ends a frame. Returns the samples by which the echo follows the delayed references, or NOT_FOUND."""
-    frame = Plan.frame_ticks * TICK
-    rises = local(i16, 2 * GROUPS)
-    end_frame(state, rises)
-    for group in range(GROUPS):
-        if abs(rises[GROUPS + group]) > c.MAX_RISE_Q4 >> 2:
-            state.heard = Plan.lags
-    if state.heard == 0:
+    """A tick's work. Returns the samples by which the echo follows the delayed references, or NOT_FOUND."""
+    index, first_shift = state.turn // Plan.parts, state.turn % Plan.parts * Plan.shifts
+    state.turn = state.turn + 1 if state.turn + 1 < Plan.turns else 0
+    if index >= Plan.band_count:
         return NOT_FOUND
-    state.heard -= 1
-    base = divide(state.delay + (frame >> 1), frame)
-    if base != state.base:
-        state.base = base
-        forget(state)
-    correlate(state, rises, base)
-    peak = steady_peak(state)
-    if peak < 0:
-        return NOT_FOUND
-    offset_q4 = 0
-    if peak > 0 and peak < Plan.lags - 1:
-        before, after = state.scores[peak - 1], state.scores[peak + 1]
-        offset_q4 = divide((after - before) * 8, 2 * state.scores[peak] - before - after + 1)
-    return (peak - base) * frame + ((offset_q4 * frame) >> 4)
+    correlate(state, index, first_shift)
+    peak = steady_peak(state) if first_shift + Plan.shifts >= WORD else -1
+    return NOT_FOUND if peak < 0 else peak * Plan.lag_samples - state.delay

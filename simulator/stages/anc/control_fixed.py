@@ -36,10 +36,9 @@ def lower_confidence(state: State, band: Filter, limit_log2: i32) -> None:
 
 
 def detect_change(state: State, band: Filter, whole: Round) -> None:
-    """An error that is coherent with the estimate means that the path has changed, and says by how much. Where
-    nothing has been cancelled yet, as on a headset, one band's coherence is more likely two voices at one pitch."""
-    own_q16 = band.coherence_q16 if whole.credit > c.PROVEN_CREDIT else 0
-    if own_q16 + c.CHANGE_CROWD * whole.mean_coherence_q16 > Plan.change_q16:
+    """An error that is coherent with the estimate means that the path has changed, and says by how much. The
+    bands decide together, since one band's coherence is more likely two voices at one pitch."""
+    if whole.mean_coherence_q16 > Plan.change_q16:
         coherent_log2 = log2_of(i64(band.mean_error + 64) * band.coherence_q16) - 16 * OCTAVE
         lower_confidence(state, band, log2_of(band.mean_expected) - coherent_log2 - c.CHANGE_MARGIN_LOG2)
 

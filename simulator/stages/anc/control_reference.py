@@ -30,8 +30,7 @@ def lower_confidence(state: Any, band: Any, limit_log2: float) -> None:
 
 
 def detect_change(state: Any, band: Any, whole: Any) -> None:
-    own_q16 = band.coherence_q16 if whole.credit > c.PROVEN_CREDIT else 0.0
-    if own_q16 + c.CHANGE_CROWD * whole.mean_coherence_q16 > Plan.change_q16:
+    if whole.mean_coherence_q16 > Plan.change_q16:
         coherent_log2 = log2_of((band.mean_error + 64) * band.coherence_q16) - 16 * OCTAVE
         lower_confidence(state, band, log2_of(band.mean_expected) - coherent_log2 - c.CHANGE_MARGIN_LOG2)
 

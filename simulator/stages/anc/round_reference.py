@@ -82,7 +82,8 @@ def close_round(state: Any, channel: int) -> None:
     whole.mean_coherence_q16 = coherence / BANDS
     if Plan.low_band_count:
         restless = whole.credit > c.LEARNT_CREDIT and whole.primary_sum / (1 << c.DEEP_BITS) < whole.error_sum
-        vote_log2 = state.low_filters[channel * Plan.kept_band_count].vote_log2
+        low = state.low_filters[channel * Plan.kept_band_count]
+        vote_log2 = low.vote_log2 if low.kept_confidence_log2 else 0
         whole.unrest_log2 = max(vote_log2, 0) / (1 << c.UNREST_SHIFT) * restless
     if state.frozen or state.step_q8 == 0:
         whole.held = False
