@@ -10,7 +10,7 @@ from scipy.signal import butter
 
 from ...core import engine
 from ...core.language.integers import BANDS, i16, i32, u16, u32
-from ...core.language.records import Array, Constants, Record, StageState, array, member
+from ...core.language.records import Array, Constants, Record, Sizes, StageState, array, member
 from ..banks.grid import Grid
 from ..design import TICK
 from ..spec.common import Section
@@ -31,10 +31,36 @@ TANH_STEP_BITS = 5
 GATE_SLICES = 8
 SLICES = GATE_SLICES + 2
 """The memory's update is done in this many parts, so that no short call has all of it."""
-ECHO_HOLD_SHIFT = 5
-"""The echo's presence fades over 2^this updates, which outlasts a room."""
+HOLD_SHIFT = 5
+"""The presence of echo or of talk fades over 2^this updates, which outlasts a room."""
 SURE_TALK_Q15 = 3 * UNITY_Q15 // 4
-"""Above this voice activity the floor rises to that for noise: holes in a voice sound worse than a little echo."""
+PAUSE_Q15 = UNITY_Q15 // 4
+"""Under this voice activity, what is heard is the room."""
+LOUDNESS_SHIFT = 5
+"""The loudness is the sum of the groups' levels over 2^this."""
+FIRST_TALKER_LOG2 = 14 << ACTIVATION_BITS
+"""A talker near -26 dBFS."""
+SILENCE_LOG2 = 6 << ACTIVATION_BITS
+"""A little more than dither."""
+ROOM_RANGE_LOG2 = 3 << (ACTIVATION_BITS - 1)
+"""A pause lies within this of the room. A long phrase lifts the bands' noise by as much."""
+NOISE_STEP_LOG2 = 1 << (ACTIVATION_BITS - 6)
+PLAYED_STEP_LOG2 = 1 << (ACTIVATION_BITS - 10)
+"""So slow a fall that the far end's pauses do not switch the rule for clean talkers on and off."""
+ROOM_STEP_LOG2 = 1 << (ACTIVATION_BITS - 4)
+TALKER_RISE_SHIFT = 3
+TALKER_FALL_SHIFT = 7
+CLEAN_LOG2 = 9 << (ACTIVATION_BITS - 1)
+"""A talker who is this far above the room begins to be left alone, and an octave further wholly so."""
+CLEAN_NOISE_FACTOR = 5
+"""In their pauses, this takes steady noise down to the floor."""
+TALK_Q15 = 3 * UNITY_Q15 // 8
+TALK_FLOOR_Q15 = 3 * UNITY_Q15 // 4
+"""Above the first voice activity the floor rises to this share of that for noise: holes in a voice sound worse than a
+little echo."""
+REMOVED_SHIFT = 5
+REMOVED_LOG2 = 3 << (ACTIVATION_BITS - 1)
+"""A canceller that removes this much begins to earn the floor in double talk, and an octave further has all of it."""
 BACKGROUND_RISE_SHIFT = 10
 MAX_COMFORT_Q4 = 0xFFFF
 HIGHPASS_BITS = 24
@@ -97,9 +123,13 @@ class Plan(Constants):
     """Whether there is a reference or an echo estimate."""
     takes_echo: int
     gives_voice: int
+    alike: bool
+    """All bands have their samples at the same instants."""
     update_frames: int
     slice_frames: int
     """So few that both halves of the period have the same work, since the control update ends the second."""
+    first_room_log2: int
+    """A canceller's room counts as silent until it is heard. A stage that is there for noise alone expects some."""
     noise_gain_q15: int
     noise_gain_inverse_q15: int
     least_gain_q15: int
@@ -161,6 +191,19 @@ class State(StageState):
     far_bands: Array[FarBand] = array(lambda sizes: [sizes.far_end] * sizes.BANDS)
     rumble: Array[i32] = array(8)
     """The high-pass's last two inputs and outputs, for each part."""
+    unfiltered_q15: i32 = member(bound=(0, UNITY_Q15))
+    """How far the high-pass is faded out. It would turn the phase of a clean talker's lowest harmonic."""
+    talker_log2: i32 = member(fraction_bits=ACTIVATION_BITS)
+    room_log2: i32 = member(fraction_bits=ACTIVATION_BITS)
+    noise_log2: i32 = member(fraction_bits=ACTIVATION_BITS)
+    played_log2: i32 = member(fraction_bits=ACTIVATION_BITS)
+    """The loudness of the talker's peaks, of the pauses, of the bands' noise, and of the reference's peaks."""
+    clean_q15: i32 = member(bound=(0, UNITY_Q15))
+    """How far the talker is left alone."""
+    removed_log2: i32 = member(fraction_bits=ACTIVATION_BITS)
+    """The microphone's loudness over the error's, while there is only echo."""
+    talk_q15: i32 = member(bound=(0, UNITY_Q15))
+    """The voice activity, fading slowly so that the floor is steady through a phrase."""
     floor_q15: i32 = member(bound=(0, UNITY_Q15))
     echo_presence_q15: i32 = member(bound=(0, UNITY_Q15))
     voice_activity_q15: i32 = member(bound=(0, UNITY_Q15))
@@ -170,6 +213,12 @@ class State(StageState):
     slices: i32 = member(whole=True, bound=(0, SLICES))
     age: i32 = member(whole=True, bound=(0, m.START_UPDATES))
     window: i32 = member(whole=True, bound=(0, m.WINDOW_UPDATES - 1))
+
+
+def in_fours(n: Sizes) -> bool:
+    """Whether a kernel can work on four bands at a time."""
+    whole_words = not (n.FINE_BITS or n.SUBBAND_DROPPED_BITS)
+    return bool(n.alike and n.BANDS % 4 == 0 and n.takes_echo and n.REFERENCES and whole_words)
 
 
 def packed(weights: engine.Array) -> tuple[int, ...]:
@@ -232,8 +281,10 @@ def design(keys: Keys, grid: Grid) -> Plan:
         far_end=far_end,
         takes_echo="echo" in grid.linked,
         gives_voice="voice" in grid.linked,
+        alike=bool(grid.common_decimation),
         update_frames=update_frames,
         slice_frames=update_frames // (18 if far_end else 16),
+        first_room_log2=SILENCE_LOG2 if far_end else FIRST_TALKER_LOG2 - CLEAN_LOG2 + ROOM_RANGE_LOG2,
         noise_gain_q15=in_q(noise_gain, 15),
         noise_gain_inverse_q15=(1 << 30) // in_q(noise_gain, 15),
         least_gain_q15=in_q(least_gain, 15),

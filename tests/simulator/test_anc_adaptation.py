@@ -92,12 +92,11 @@ def test_a_minute_of_dither_on_the_reference_changes_nothing(cases):
     assert np.mean(snrs) > usual(cases, 10, 11) - 3
 
 
-@pytest.mark.parametrize("spec", [{"preset": "anc"}, {"preset": "aec", "chain": ["align", "anc"]}], ids=["anc", "aec"])
+@pytest.mark.parametrize("preset", ["anc", "aec"])
 @pytest.mark.parametrize("rate", [8000, 16000, *(pytest.param(r, marks=pytest.mark.slow) for r in (32000, 48000))])
 @pytest.mark.parametrize("dither", [0, 1])
-def test_speech_passes_a_silent_reference(spec, rate, dither):
-    """Without `suppress`, which also removes noise and is tested on recorded talkers."""
-    design, speech = load(spec | {"sample_rate": rate}), RMS * Sources(rate).sound("speech", 3 * rate)
+def test_speech_passes_a_silent_reference(preset, rate, dither):
+    design, speech = load({"preset": preset, "sample_rate": rate}), RMS * Sources(rate).sound("speech", 3 * rate)
     out = cancelled(speech, np.random.default_rng(0).integers(-dither, dither + 1, len(speech)), design)
     wanted = without_offset(design, speech)
     assert ratio_db(wanted, out - wanted) > 38

@@ -9,6 +9,8 @@ from scipy.ndimage import maximum_filter1d
 from scipy.signal import butter, fftconvolve, sosfilt
 
 from barkforge.api import load, open_engine
+from barkforge.codegen.library import library
+from barkforge.codegen.targets import TARGETS
 from barkforge.validation.scenes.scene import aligned, amplitude, ratio_db
 from barkforge.validation.scenes.sources import Sources
 from barkforge.validation.scenes.stress import stress_signal
@@ -81,6 +83,14 @@ def test_every_kernel_gives_the_simulators_bits(target):
     assert_exact(design, "emulator", target, stress_signal(design)[:2500])
 
 
+@slow
+@pytest.mark.parametrize("spec", [{"references": 2}, {"sample_rate": 8000, "suppress": {"noise_db": 0}}], ids=str)
+def test_heliums_bands_give_the_simulators_bits_in_other_designs(spec):
+    design = load({"preset": "aec", **spec})
+    assert "aec_suppress_helium.h" in library(design, TARGETS["cortex-m55"])
+    assert_exact(design, "emulator", "cortex-m55", stress_signal(design)[:2500])
+
+
 @pytest.mark.parametrize("level_dbfs", [-16, -40])
 def test_fixed_point_follows_float(level_dbfs):
     samples = np.rint(speech(3, 0, level_dbfs) + hiss(3, level_dbfs - 10)).clip(-32768, 32767).astype(np.int16)
@@ -112,9 +122,14 @@ def test_clean_speech_is_left_alone(audio_dir):
     talkers = [speech(8, index, sources=Sources(RATE, audio_dir)) for index in range(9)]
     pairs = [(run("denoise", talker, noise_db=0), run("denoise", talker)) for talker in talkers]
     assert np.mean([ratio_db(wanted, out - wanted) for wanted, out in pairs]) > 20
-    lost_db = sorted(ratio_db(wanted, out) for wanted, out in pairs)
-    assert lost_db[-2] < 0.6
-    assert lost_db[-1] < 1.5  # one talker has a whistling s, which is taken for noise
+    assert max(ratio_db(wanted, out) for wanted, out in pairs) < 1
+
+
+@pytest.mark.parametrize("index", range(4))
+def test_after_a_quiet_moment_even_a_synthetic_voice_is_left_alone(index):
+    talker = np.concatenate([hiss(1, -74), speech(3, index)])
+    wanted, out = (run("denoise", talker, noise_db=noise_db) for noise_db in (0, 20))
+    assert ratio_db(wanted, out - wanted) > 35
 
 
 def test_rumble_is_removed_under_a_talker():

@@ -13,6 +13,7 @@ LEAST_NOISE_LOG2, MOST_NOISE_LOG2 = (octaves * OCTAVE for octaves in m.NOISE_OCT
 LEAST_LEAK_LOG2, MOST_LEAK_LOG2 = (octaves * OCTAVE for octaves in m.LEAK_OCTAVES)
 SUM_TO_LOG2_SHIFT = c.SUM_BITS - 1 - 16
 """An output counts double."""
+ONE = 1 << c.ACTIVATION_BITS
 HALF_LSB = 1 << (c.LEVEL_BITS - 1)
 
 
@@ -39,14 +40,22 @@ def level_log2(total_q12: i64, offset: i32) -> i32:
     return log2_q16(u32((total_q12 >> 12) + offset)) >> (16 - c.ACTIVATION_BITS)
 
 
+def loudness_of(total_q12: i64) -> i32:
+    return level_log2(total_q12 >> c.LOUDNESS_SHIFT, HALF_LSB // 2)
+
+
 def feature(value: i32) -> i32:
     return clamp(value, -0x8000, 0x7FFF)
 
 
 @out_of_line
-def describe(state: State) -> None:
-    """Writes the features."""
+def describe(state: State) -> i32:
+    """Writes the features, follows the slow loudnesses, and returns the logarithm of the input's."""
     first = 0
+    all_level: i64 = 0
+    all_noise: i64 = 0
+    all_microphone: i64 = 0
+    all_reference: i64 = 0
     for group in range(m.GROUPS):
         level: i64 = 0
         noise: i64 = 0
@@ -54,6 +63,8 @@ def describe(state: State) -> None:
             overlap = Plan.overlaps[index]
             level += i64(state.bands[overlap.band].level) * overlap.heard_q12
             noise += i64(state.bands[overlap.band].noise) * overlap.heard_q12
+        all_level += level
+        all_noise += noise
         own = level_log2(level, HALF_LSB)
         features = state.features[group:]
         features[0] = feature((own - ((c.LEVEL_BITS + 5) << c.ACTIVATION_BITS)) >> 1)
@@ -66,11 +77,22 @@ def describe(state: State) -> None:
                 level += i64(far.estimate_level) * heard_q12
                 microphone += i64(far.microphone_level) * heard_q12
                 reference += i64(far.reference_level) * heard_q12
+            all_microphone += microphone
+            all_reference += reference
             features[2 * m.GROUPS] = feature(level_log2(level, HALF_LSB) - own)
             features[3 * m.GROUPS] = feature(level_log2(microphone, HALF_LSB) - own)
             played = level_log2(reference, 8 * HALF_LSB) - ((c.LEVEL_BITS + 2) << c.ACTIVATION_BITS)
             features[4 * m.GROUPS] = feature(played >> 1)
         first = Plan.group_ends[group]
+    loudness_log2 = loudness_of(all_level)
+    state.noise_log2 = min(state.noise_log2 + c.NOISE_STEP_LOG2, loudness_of(all_noise))
+    if Plan.far_end:
+        state.played_log2 = max(state.played_log2 - c.PLAYED_STEP_LOG2, loudness_of(all_reference))
+        if state.voice_activity_q15 < c.PAUSE_Q15 and state.echo_presence_q15 > c.SURE_TALK_Q15:
+            heard_log2 = loudness_of(all_microphone)
+            if heard_log2 > state.noise_log2 + c.CLEAN_LOG2 // 2:
+                state.removed_log2 += (heard_log2 - loudness_log2 - state.removed_log2) >> c.REMOVED_SHIFT
+    return loudness_log2
 
 
 def probability_q15(total: i32) -> i32:
@@ -92,14 +114,32 @@ def keep_background(state: State, band: Band, far: FarBand, comfort_q16: i32) ->
     far.comfort_q4 = (min(full_q4, c.MAX_COMFORT_Q4) * ((1 << 14) - ((left_q15 * left_q15) >> 16))) >> 14
 
 
+def judge_room(state: State, loudness_log2: i32, absence_q15: i32) -> None:
+    """A talker far above the room needs no help, whatever the network makes of the voice. The room's loudness is that
+    which a third of the time without voice or echo exceeds, so clatter counts too."""
+    if state.voice_activity_q15 > c.SURE_TALK_Q15:
+        gap = loudness_log2 - state.talker_log2
+        state.talker_log2 += gap >> c.TALKER_RISE_SHIFT if gap > 0 else gap >> c.TALKER_FALL_SHIFT
+    elif state.voice_activity_q15 < c.PAUSE_Q15 and absence_q15 == c.UNITY_Q15:
+        excess = loudness_log2 - state.room_log2
+        state.room_log2 += min(clamp(excess, -c.ROOM_STEP_LOG2 // 2, c.ROOM_STEP_LOG2), (excess + 2 * ONE) >> 2)
+    lead_log2 = state.talker_log2 - max(state.room_log2, state.noise_log2 - c.ROOM_RANGE_LOG2, state.played_log2)
+    clean_q15 = clamp(lead_log2 - c.CLEAN_LOG2, 0, ONE) << (15 - c.ACTIVATION_BITS)
+    state.clean_q15 = min(clean_q15, absence_q15)
+    if state.played_log2 > c.SILENCE_LOG2:  # a stray sound could then be echo
+        state.clean_q15 = min(state.clean_q15, max(4 * (state.talk_q15 - c.TALK_Q15), 0))
+
+
 @out_of_line
-def steer(state: State, outputs: Array[i32]) -> None:
+def steer(state: State, outputs: Array[i32], pause: bool) -> None:
     """Turns the outputs into the groups' controls, and those into the bands'."""
     targets, factors, leaks = outputs, outputs[m.GROUPS :], outputs[2 * m.GROUPS :]
+    clean_factor = c.CLEAN_NOISE_FACTOR << c.NOISE_FACTOR_BITS if pause else 0
     for group in range(m.GROUPS):
-        targets[group] = probability_q15(targets[group])
+        targets[group] = max(probability_q15(targets[group]), state.clean_q15)
         factor_log2 = clamp(factors[group] >> SUM_TO_LOG2_SHIFT, LEAST_NOISE_LOG2, MOST_NOISE_LOG2)
         factors[group] = exp2_q16(factor_log2 + c.NOISE_FACTOR_BITS * OCTAVE)
+        factors[group] += ((clean_factor - factors[group]) * state.clean_q15) >> 15
         if Plan.takes_echo:
             leak_log2 = (leaks[group] >> SUM_TO_LOG2_SHIFT) + m.LEAK_OFFSET_OCTAVES * OCTAVE
             leaks[group] = exp2_q16(clamp(leak_log2, LEAST_LEAK_LOG2, MOST_LEAK_LOG2) + c.LEAK_BITS * OCTAVE)
@@ -126,16 +166,24 @@ def control_update(state: State) -> None:
     starting, new_window = state.age < m.START_UPDATES, state.window == m.WINDOW_UPDATES - 1
     for k in range(BANDS):
         track_noise(state.bands[k], starting, new_window)
-    describe(state)
+    loudness_log2 = describe(state)
     infer(state, outputs)
     state.voice_activity_q15 = probability_q15(outputs[m.VOICE])
+    absence_q15 = c.UNITY_Q15
     if Plan.far_end:
         # The room's own noise is the best background, so the floor gives way to comfort noise only during echo.
-        fading = state.echo_presence_q15 - (state.echo_presence_q15 >> c.ECHO_HOLD_SHIFT)
-        state.echo_presence_q15 = max(probability_q15(outputs[m.ECHO]), fading)
+        fading = state.echo_presence_q15 - (state.echo_presence_q15 >> c.HOLD_SHIFT)
+        state.echo_presence_q15 = max(
+            probability_q15(outputs[m.ECHO]) if state.played_log2 > c.SILENCE_LOG2 else 0, fading
+        )
         absence_q15 = clamp(5 * c.UNITY_Q15 // 4 - 4 * state.echo_presence_q15, 0, c.UNITY_Q15)
-        share_q15 = max(absence_q15, 4 * (state.voice_activity_q15 - c.SURE_TALK_Q15))
+        state.talk_q15 = max(state.voice_activity_q15, state.talk_q15 - (state.talk_q15 >> c.HOLD_SHIFT))
+        earned = clamp(state.removed_log2 - c.REMOVED_LOG2, 0, ONE)
+        talk_q15 = min(4 * (state.talk_q15 - c.TALK_Q15), c.TALK_FLOOR_Q15)
+        share_q15 = max(absence_q15, (talk_q15 * earned) >> c.ACTIVATION_BITS)
         state.floor_q15 = max((Plan.noise_gain_q15 * share_q15) >> 15, Plan.least_gain_q15)
-    steer(state, outputs)
+    judge_room(state, loudness_log2, absence_q15)
+    quiet = state.voice_activity_q15 < c.PAUSE_Q15 and loudness_log2 < state.talker_log2 - c.CLEAN_LOG2
+    steer(state, outputs, quiet or loudness_log2 < state.room_log2 + c.ROOM_RANGE_LOG2)
     state.age = min(state.age + 1, m.START_UPDATES)
     state.window = 0 if new_window else state.window + 1

@@ -9,7 +9,7 @@ from ....designer.stages import suppress as c
 from ....designer.stages import suppress_model as m
 from ....designer.stages.suppress import Plan
 from ..floats import exp2_of
-from .control_fixed import LEAST_LEAK_LOG2, LEAST_NOISE_LOG2, MOST_LEAK_LOG2, MOST_NOISE_LOG2, SUM_TO_LOG2_SHIFT
+from .control_fixed import LEAST_LEAK_LOG2, LEAST_NOISE_LOG2, MOST_LEAK_LOG2, MOST_NOISE_LOG2, ONE, SUM_TO_LOG2_SHIFT
 from .network_reference import infer, tanh_q15
 
 
@@ -31,12 +31,17 @@ def level_log2(total_q12: float, offset: float) -> float:
     return math.log2(total_q12 / (1 << (12 + c.LEVEL_BITS)) + offset)
 
 
+def loudness_of(total_q12: float) -> float:
+    return (level_log2(total_q12 / (1 << c.LOUDNESS_SHIFT), 0.25) + c.LEVEL_BITS) * ONE
+
+
 def feature(value: float) -> float:
     return min(max(value * (1 << c.ACTIVATION_BITS), -0x8000), 0x7FFF)
 
 
-def describe(state: Any) -> None:
+def describe(state: Any) -> float:
     first = 0
+    all_level = all_noise = all_microphone = all_reference = 0.0
     for group in range(m.GROUPS):
         level = noise = estimate = microphone = reference = 0.0
         for index in range(first, Plan.group_ends[group]):
@@ -48,6 +53,10 @@ def describe(state: Any) -> None:
                 estimate += far.estimate_level * overlap.heard_q12
                 microphone += far.microphone_level * overlap.heard_q12
                 reference += far.reference_level * overlap.heard_q12
+        all_level += level
+        all_noise += noise
+        all_microphone += microphone
+        all_reference += reference
         own = level_log2(level, 0.5)
         state.features[group] = feature((own - 5) / 2)
         state.features[m.GROUPS + group] = feature(own - level_log2(noise, 0.5))
@@ -56,6 +65,15 @@ def describe(state: Any) -> None:
             state.features[3 * m.GROUPS + group] = feature(level_log2(microphone, 0.5) - own)
             state.features[4 * m.GROUPS + group] = feature(level_log2(reference, 4.0) / 2 - 1)
         first = Plan.group_ends[group]
+    loudness_log2 = loudness_of(all_level)
+    state.noise_log2 = min(state.noise_log2 + c.NOISE_STEP_LOG2, loudness_of(all_noise))
+    if Plan.far_end:
+        state.played_log2 = max(state.played_log2 - c.PLAYED_STEP_LOG2, loudness_of(all_reference))
+        if state.voice_activity_q15 < c.PAUSE_Q15 and state.echo_presence_q15 > c.SURE_TALK_Q15:
+            heard_log2 = loudness_of(all_microphone)
+            if heard_log2 > state.noise_log2 + c.CLEAN_LOG2 // 2:
+                state.removed_log2 += (heard_log2 - loudness_log2 - state.removed_log2) / (1 << c.REMOVED_SHIFT)
+    return loudness_log2
 
 
 def probability_q15(total: float) -> float:
@@ -74,11 +92,26 @@ def keep_background(state: Any, band: Any, far: Any, comfort_q16: int) -> None:
     far.comfort_q4 = min(far.background * comfort_q16 / (1 << 16), c.MAX_COMFORT_Q4) * (1 - left * left)
 
 
-def steer(state: Any, outputs: Any) -> None:
+def judge_room(state: Any, loudness_log2: float, absence_q15: float) -> None:
+    if state.voice_activity_q15 > c.SURE_TALK_Q15:
+        gap = loudness_log2 - state.talker_log2
+        state.talker_log2 += gap / (1 << (c.TALKER_RISE_SHIFT if gap > 0 else c.TALKER_FALL_SHIFT))
+    elif state.voice_activity_q15 < c.PAUSE_Q15 and absence_q15 == c.UNITY_Q15:
+        excess = loudness_log2 - state.room_log2
+        state.room_log2 += min(max(excess, -c.ROOM_STEP_LOG2 / 2), c.ROOM_STEP_LOG2, (excess + 2 * ONE) / 4)
+    lead_log2 = state.talker_log2 - max(state.room_log2, state.noise_log2 - c.ROOM_RANGE_LOG2, state.played_log2)
+    clean = min(max((lead_log2 - c.CLEAN_LOG2) / ONE, 0), 1)
+    state.clean_q15 = min(clean * c.UNITY_Q15, absence_q15)
+    if state.played_log2 > c.SILENCE_LOG2:
+        state.clean_q15 = min(state.clean_q15, max(4 * (state.talk_q15 - c.TALK_Q15), 0))
+
+
+def steer(state: Any, outputs: Any, pause: bool) -> None:
     targets, factors, leaks = outputs, outputs[m.GROUPS :], outputs[2 * m.GROUPS :]
     for group in range(m.GROUPS):
-        targets[group] = probability_q15(targets[group])
+        targets[group] = max(probability_q15(targets[group]), state.clean_q15)
         factors[group] = exp2_of(min(max(factors[group] / (1 << SUM_TO_LOG2_SHIFT), LEAST_NOISE_LOG2), MOST_NOISE_LOG2))
+        factors[group] += (c.CLEAN_NOISE_FACTOR * pause - factors[group]) * state.clean_q15 / c.UNITY_Q15
         leak_log2 = leaks[group] / (1 << SUM_TO_LOG2_SHIFT) + m.LEAK_OFFSET_OCTAVES * OCTAVE
         leaks[group] = exp2_of(min(max(leak_log2, LEAST_LEAK_LOG2), MOST_LEAK_LOG2)) * Plan.takes_echo
     first = 0
@@ -103,15 +136,22 @@ def control_update(state: Any) -> None:
     starting, new_window = state.age < m.START_UPDATES, state.window == m.WINDOW_UPDATES - 1
     for k in range(BANDS):
         track_noise(state.bands[k], starting, new_window)
-    describe(state)
+    loudness_log2 = describe(state)
     infer(state, outputs)
     state.voice_activity_q15 = probability_q15(outputs[m.VOICE])
+    absence = 1.0
     if Plan.far_end:
-        fading = state.echo_presence_q15 * (1 - 1 / (1 << c.ECHO_HOLD_SHIFT))
-        state.echo_presence_q15 = max(probability_q15(outputs[m.ECHO]), fading)
+        fading = state.echo_presence_q15 * (1 - 1 / (1 << c.HOLD_SHIFT))
+        state.echo_presence_q15 = max(
+            probability_q15(outputs[m.ECHO]) if state.played_log2 > c.SILENCE_LOG2 else 0.0, fading
+        )
         absence = min(max(1.25 - 4 * state.echo_presence_q15 / c.UNITY_Q15, 0), 1)
-        share = max(absence, 4 * (state.voice_activity_q15 - c.SURE_TALK_Q15) / c.UNITY_Q15)
+        state.talk_q15 = max(state.voice_activity_q15, state.talk_q15 * (1 - 1 / (1 << c.HOLD_SHIFT)))
+        earned = min(max((state.removed_log2 - c.REMOVED_LOG2) / ONE, 0), 1)
+        share = max(absence, min(4 * (state.talk_q15 - c.TALK_Q15), c.TALK_FLOOR_Q15) / c.UNITY_Q15 * earned)
         state.floor_q15 = max(Plan.noise_gain_q15 * share, Plan.least_gain_q15)
-    steer(state, outputs)
+    judge_room(state, loudness_log2, absence * c.UNITY_Q15)
+    quiet = state.voice_activity_q15 < c.PAUSE_Q15 and loudness_log2 < state.talker_log2 - c.CLEAN_LOG2
+    steer(state, outputs, quiet or loudness_log2 < state.room_log2 + c.ROOM_RANGE_LOG2)
     state.age = min(state.age + 1, m.START_UPDATES)
     state.window = 0 if new_window else state.window + 1

@@ -4,7 +4,7 @@ Scaling and overflow. The error's level stays under 2^22, so it has room for a r
 The high-pass and the comfort noise can take a sample past its range, where it is saturated and counted.
 """
 
-from ....core.language.functions import kernel, out_of_line
+from ....core.language.functions import kernel, out_of_line, tunable
 from ....core.language.integers import (
     BANDS,
     FINE_BITS,
@@ -74,7 +74,8 @@ def without_rumble(state: State, past: Array[i32], sample: Sample, exponent: i32
     past[0] = value
     past[3] = past[2]
     past[2] = round_shift(total, c.HIGHPASS_BITS)
-    return saturate_subband(round_subband(past[2], shift), state)
+    faded = past[2] + i32((i64(value - past[2]) * state.unfiltered_q15) >> 15)
+    return saturate_subband(round_subband(faded, shift), state)
 
 
 def wanted_gain(level: i32, masker: i32, target_q15: i32) -> i32:
@@ -101,8 +102,7 @@ def filled(state: State, value: Sample, gain_q15: i32, noise_q15: i32) -> Sample
     return saturate_subband(round_subband(Sum(value) * gain_q15 + (Sum(noise_q15) << FINE_BITS), 15), state)
 
 
-@out_of_line
-def suppress_echo(state: State, k: i32, block: Subbands, echo: Echo) -> None:
+def suppress_band(state: State, k: i32, block: Subbands, echo: Echo) -> None:
     band, far, plan, samples = state.bands[k], state.far_bands[k], Plan.plans[k], block.samples[k]
     for n in range(block.count[k]):
         u, exponent = samples[n], exponent_of(block, n)
@@ -125,21 +125,34 @@ def suppress_echo(state: State, k: i32, block: Subbands, echo: Echo) -> None:
         samples[n] = Complex(re, im)
 
 
+def hear_references(state: State, k: i32, references: Array[Subbands]) -> None:
+    level = state.far_bands[k].reference_level
+    for n in range(references[0].count[k]):
+        loudest = 0
+        for r in range(REFERENCES):
+            loudest = max(loudest, magnitude(references[r].samples[k][n], exponent_of(references[0], n)))
+        level = follow(level, loudest, Plan.plans[k].rate_q7)
+    state.far_bands[k].reference_level = level
+
+
+@tunable("suppress", c.in_fours)
 @out_of_line
-def hear_references(state: State, references: Array[Subbands]) -> None:
+def suppress_echo(state: State, block: Subbands, references: Array[Subbands], echo: Echo) -> None:
     for k in range(BANDS):
-        level = state.far_bands[k].reference_level
-        for n in range(references[0].count[k]):
-            loudest = 0
-            for r in range(REFERENCES):
-                loudest = max(loudest, magnitude(references[r].samples[k][n], exponent_of(references[0], n)))
-            level = follow(level, loudest, Plan.plans[k].rate_q7)
-        state.far_bands[k].reference_level = level
+        if REFERENCES:
+            hear_references(state, k, references)
+        suppress_band(state, k, block, echo)
 
 
 def init(state: State) -> None:
     state.floor_q15 = Plan.noise_gain_q15
+    if Plan.far_end:
+        state.clean_q15 = state.unfiltered_q15 = c.UNITY_Q15
+    state.talker_log2 = c.FIRST_TALKER_LOG2
+    state.room_log2 = state.noise_log2 = Plan.first_room_log2
     copy(state.context, Plan.hidden_biases, len(state.context))
+    for k in range(BANDS):
+        state.bands[k].gain_q15 = state.bands[k].target_q15 = c.UNITY_Q15
     for k in range(len(state.far_bands)):
         state.far_bands[k].seed = wrap_u32(i64(k * k + 1) * 2654435761)
 
@@ -147,14 +160,13 @@ def init(state: State) -> None:
 def run(state: State, block: Subbands, references: Array[Subbands], echo: Echo, voice: Voice) -> None:
     if Plan.has_highpass:
         for n in range(block.count[0]):
+            if Plan.far_end:
+                state.unfiltered_q15 = follow(state.unfiltered_q15, state.clean_q15, Plan.plans[0].rate_q7)
             re = without_rumble(state, state.rumble, block.samples[0][n].re, exponent_of(block, n))
             im = without_rumble(state, state.rumble[4:], block.samples[0][n].im, exponent_of(block, n))
             block.samples[0][n] = Complex(re, im)
-    if REFERENCES:
-        hear_references(state, references)
     if Plan.far_end:
-        for k in range(BANDS):
-            suppress_echo(state, k, block, echo)
+        suppress_echo(state, block, references, echo)
     else:
         suppress_noise(state, block)
     if Plan.gives_voice:

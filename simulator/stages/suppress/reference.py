@@ -20,7 +20,7 @@ def follow(level: float, value: float, rate_q7: int) -> float:
     return level + (value - level) * rate_q7 / (1 << c.RATE_BITS)
 
 
-def without_rumble(past: Any, value: float) -> float:
+def without_rumble(state: Any, past: Any, value: float) -> float:
     scale = 1 << (RUMBLE_BITS - FINE_BITS)
     total = (value * scale - 2 * past[0] + past[1]) * Plan.highpass_q24[0]
     total += past[2] * Plan.highpass_q24[1] + past[3] * Plan.highpass_q24[2]
@@ -28,7 +28,7 @@ def without_rumble(past: Any, value: float) -> float:
     past[0] = value * scale
     past[3] = past[2]
     past[2] = total / (1 << c.HIGHPASS_BITS)
-    return float(past[2] / scale)
+    return float(past[2] / scale + (value - past[2] / scale) * state.unfiltered_q15 / c.UNITY_Q15)
 
 
 def wanted_gain(level: float, masker: float, target_q15: float) -> float:
@@ -45,7 +45,7 @@ def suppress_noise(state: Any, block: Any) -> None:
             samples[n] *= max(band.gain_q15, Plan.noise_gain_q15) / c.UNITY_Q15
 
 
-def suppress_echo(state: Any, k: int, block: Any, echo: Any) -> None:
+def suppress_band(state: Any, k: int, block: Any, echo: Any) -> None:
     band, far, plan, samples = state.bands[k], state.far_bands[k], Plan.plans[k], block.samples[k]
     for n in range(block.count[k]):
         u = samples[n]
@@ -61,28 +61,33 @@ def suppress_echo(state: Any, k: int, block: Any, echo: Any) -> None:
         samples[n] = u * (applied / c.UNITY_Q15) + noise * (far.comfort_q4 / 16 * (1 << FINE_BITS))
 
 
-def hear_references(state: Any, references: Any) -> None:
+def hear_references(state: Any, k: int, references: Any) -> None:
+    far = state.far_bands[k]
+    for n in range(references[0].count[k]):
+        loudest = 0.0
+        for r in range(REFERENCES):
+            loudest = max(loudest, magnitude(references[r].samples[k][n]))
+        far.reference_level = follow(far.reference_level, loudest, Plan.plans[k].rate_q7)
+
+
+def suppress_echo(state: Any, block: Any, references: Any, echo: Any) -> None:
     for k in range(BANDS):
-        far = state.far_bands[k]
-        for n in range(references[0].count[k]):
-            loudest = 0.0
-            for r in range(REFERENCES):
-                loudest = max(loudest, magnitude(references[r].samples[k][n]))
-            far.reference_level = follow(far.reference_level, loudest, Plan.plans[k].rate_q7)
+        if REFERENCES:
+            hear_references(state, k, references)
+        suppress_band(state, k, block, echo)
 
 
 def run(state: Any, block: Any, references: Any, echo: Any, voice: Any) -> None:
     if Plan.has_highpass:
         for n in range(block.count[0]):
+            if Plan.far_end:
+                state.unfiltered_q15 = follow(state.unfiltered_q15, state.clean_q15, Plan.plans[0].rate_q7)
             u = block.samples[0][n]
             block.samples[0][n] = complex(
-                without_rumble(state.rumble, u.real), without_rumble(state.rumble[4:], u.imag)
+                without_rumble(state, state.rumble, u.real), without_rumble(state, state.rumble[4:], u.imag)
             )
-    if REFERENCES:
-        hear_references(state, references)
     if Plan.far_end:
-        for k in range(BANDS):
-            suppress_echo(state, k, block, echo)
+        suppress_echo(state, block, references, echo)
     else:
         suppress_noise(state, block)
     if Plan.gives_voice:
