@@ -119,7 +119,7 @@ HELD_OUT = (
     Mixture("aew", "brahms", Room(_NARROW, 0.08, (-20, 55), 1.2)),
     Mixture("3005", "brahms", (0, 60)),
 )
-"""No constant was chosen on these talkers, this music or these rooms. The car and the office are the same."""
+"""No constant was chosen on these talkers or these rooms. The car, the office and the music were heard in tuning."""
 
 
 def _close(

@@ -294,6 +294,7 @@ def run(state: Separation, stream: Stream) -> None:
 
 def init(state: Separation) -> None:
     state.step_q8, state.wet_q8, state.misfit_q15 = c.UNITY_STEP_Q8, 256, c.MAX_MISFIT_Q15
+    state.varied = 3 << Plan.level_pace
     m.set_identity(state.weights)
     for index in range(BANDS):
         state.bands[index].spread = c.START_SPREAD_LOG2
