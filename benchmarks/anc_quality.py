@@ -28,6 +28,7 @@ TUNED_ON = ("f_libri3080", "m_libri2033", "f_libri1998", "m_libri1688", "f_libri
 _RMS = amplitude(-26, 1 << 15)
 _PEAK = amplitude(-1, 1 << 15)
 _SECONDS = 20
+_DEPTH_SOUNDS = ("noise/street.wav", "speech/f_libri3331.wav")
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,31 @@ def cancelling(cases: list[Pairing]) -> Iterator[Row]:
         yield from compare(design, scenes, {f"{rate // 1000} kHz, {tail_ms} ms": (10, 20)})
 
 
+def depths(audio: Path) -> Iterator[Row]:
+    """With no talker, the dB removed from 10 s on, of each response cut to the tail."""
+    rate, paths = 16000, dict.fromkeys(case.paths[0] for case in pairings(audio, tuned=True))
+    responses = [read_audio(path, rate)[0][:, channel] for path, channel in paths]
+    sounds = {"white noise": np.random.default_rng(0).normal(size=_SECONDS * rate)}
+    sounds |= {path.stem: read_audio(path, rate)[0][:, 0] for path in map(audio.joinpath, _DEPTH_SOUNDS)}
+    for label, keys in {"anc": {}, "3 ms later": {"primary_delay_ms": 3, "tail_ms": 68}}.items():
+        design = _design({"preset": "anc", "anc": keys})
+        for name, sound in sounds.items():
+            reference, removed = at_rms(np.resize(sound, _SECONDS * rate), _RMS), []
+            for response in responses:
+                samples = unclipped(
+                    design, 0 * reference, at_rms(through(response[:1024], reference), _RMS), reference
+                ).samples
+                out = aligned(open_engine(design, "c"), samples)[:, 0]
+                removed.append(ratio_db(*(during(each, [(10, 19.9)], rate) for each in (samples[:, 0], out))))
+            yield {
+                "spec": label,
+                "reference": name,
+                "mean": np.mean(removed),
+                "least": min(removed),
+                "most": max(removed),
+            }
+
+
 def _design(spec: Row) -> ChainDesign:
     design = load(spec)
     assert isinstance(design, ChainDesign)
@@ -123,6 +149,8 @@ def main(
 ) -> None:
     print("anc: mean output SNR, dB")
     print_table(list(cancelling(pairings(audio, tuned=tuned))))
+    print("\nWith no talker: dB removed")
+    print_table(list(depths(audio)))
 
 
 if __name__ == "__main__":

@@ -218,8 +218,10 @@ def thaw(spec: ChainSpec, lock: Lock) -> ChainDesign | None:
     bank, formats = lock.tables["bank"], Formats.of(spec.precision)
     if (asked.sample_rate, asked.bank, asked.precision) != (spec.sample_rate, spec.bank, spec.precision):
         return None
-    shape = tuple(bank["input_delays"]), bank["outputs"], Formats(**lock.tables["formats"])
-    if shape != (_input_delays(spec)[1], spec.wiring().synthesised, formats):
+    if (bank["outputs"], Formats(**lock.tables["formats"])) != (spec.wiring().synthesised, formats):
+        return None
+    # The first release had no FFT, and so no longer lead for the bands that one can compute.
+    if tuple(bank["input_delays"]) not in (_input_delays(spec)[1], _input_delays(spec, lengthened=False)[1]):
         return None
     now = spec.model_dump(mode="json")
     same_chain = all(lock.spec.get(key) == now[key] for key in ("chain", "microphones", "references"))
@@ -241,11 +243,13 @@ def thaw(spec: ChainSpec, lock: Lock) -> ChainDesign | None:
     return thawed
 
 
-def _input_delays(spec: ChainSpec) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def _input_delays(spec: ChainSpec, *, lengthened: bool = True) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Those that count against a latency limit, and the whole ones."""
     waits = [stage.microphone_delay(getattr(spec, name), spec.sample_rate) for name, stage in spec.stages.items()]
     lead, more = (max(each) for each in zip(*waits, strict=True))
-    lead, references = lengthened_lead(spec.bank, spec.sample_rate, lead), (0,) * spec.references
+    if lengthened:
+        lead = lengthened_lead(spec.bank, spec.sample_rate, lead)
+    references = (0,) * spec.references
     return (lead,) * spec.microphones + references, (lead + more,) * spec.microphones + references
 
 

@@ -39,6 +39,11 @@ def test_a_stored_design_moves_to_the_new_rule_and_its_weights_restore_whole(spe
     assert output_crc(sim) == output_crc(c) != from_init
 
 
+def test_equal_bands_of_the_first_release_stay_direct_with_their_lead():
+    design = load(SPECS[0].with_name("uniform.design.json"))
+    assert (design.summary()["structure"], design.bank.input_delays, design.latency) == ("direct", (32, 0), 127)
+
+
 @pytest.mark.parametrize("kind", ["sim", "c"])
 @pytest.mark.parametrize("spec", [spec for spec in SPECS if label(spec) not in IMPROVED], ids=label)
 def test_a_stored_design_and_its_weights_give_the_same_bits(spec, kind):
