@@ -1,5 +1,7 @@
 """Block floating point: quiet input is as precise as in float, and a change of exponent is never heard."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from exactness import assert_exact
@@ -14,6 +16,7 @@ from barkforge.validation.verify.stages import StageMeter
 
 slow = pytest.mark.slow
 ANC = {"preset": "anc"}
+OWN = Path(__file__).parents[1] / "stages/own.py"
 SHORT = ANC | {"anc": {"tail_ms": 8}}
 OTHERS = {
     "aec": {"preset": "aec"},
@@ -159,6 +162,13 @@ def test_a_later_stage_gets_the_true_scale(bypassed):
         engine.bypass(bypassed)
         outs.append(engine.process(samples).astype(float))
     assert ratio_db(outs[0], outs[1] - outs[0]) > 35
+
+
+def test_the_suppressor_shares_the_true_scale_with_your_stage_that_takes_the_echo():
+    design = load({"preset": "aec", "chain": ["anc", "suppress", f"{OWN}:EchoOnly"]})
+    scaled = {link.name: design.grid(link).scaled for link in design.wiring.links if not link.covers}
+    assert scaled == {"anc": True, "suppress": False, "echo_only": False}
+    assert not design.plan("anc").scaled_echo
 
 
 def test_verify_sees_each_stage_at_the_true_scale():

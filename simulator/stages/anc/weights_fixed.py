@@ -25,6 +25,8 @@ def rescale(band: Filter, weights: Array[Pair], taps: i32, most_bits: i32, gap: 
     # The filter uses the top half of a weight, of which the largest keeps nine bits or so.
     # Fewer leave room for the large steps that a faint reference needs.
     least_bits = clamp(band.fraction_bits + room - 5, fewest_bits(), c.FIRST_FRACTION_BITS - clamp(gap >> 1, 0, 2))
+    if SCALED:  # weights that are far smaller than expected, as a call opens, still keep seven
+        least_bits = max(least_bits, min(band.fraction_bits + room - 7, c.FIRST_FRACTION_BITS))
     wanted = min(clamp(most_bits, least_bits, c.MAX_FRACTION_BITS + 1) - band.fraction_bits, room)
     change = 1 if wanted > 1 else min(wanted, 0)
     # Weights that outgrow the fewest fraction bits are halved instead.
