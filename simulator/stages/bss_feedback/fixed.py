@@ -94,7 +94,7 @@ def tick(state: State) -> None:
         if not Plan.paper:
             follow_talkers(state)
         if not state.resting:
-            if min(state.says[0], state.says[1]) > UNITY // 2:
+            if min(state.says[0], state.says[1]) > UNITY // 2 or state.spoken < Plan.settling:
                 compare_bands(state)
             weigh(state)
 
