@@ -49,14 +49,14 @@ def removed(engine: Engine, reference: Array, echo: Array, span: tuple[int, int]
 
 
 def seconds_until(engine: Engine, samples: Array, name: str, low: float, high: float) -> float:
-    """From the reference's first sound until a telemetry value lies in a range."""
+    """From the reference's first sound until a telemetry value enters a range for good."""
     engine.reset()
-    level = np.abs(samples[:, 1])
-    for index, block in enumerate(np.split(samples, len(samples) // _BLOCK), 1):
+    level, outside = np.abs(samples[:, 1]), 0
+    for index, block in enumerate(np.split(samples[: 10 * RATE], 10 * RATE // _BLOCK), 1):
         engine.process(block)
-        if low <= engine.telemetry()[name] <= high:
-            return float(index * _BLOCK - np.argmax(level > level.max() / 10)) / RATE
-    return float("inf")
+        if not low <= engine.telemetry()[name] <= high:
+            outside = index
+    return float((outside + 1) * _BLOCK - np.argmax(level > level.max() / 50)) / RATE
 
 
 def figures(reference: Array, talker: Array, room: Array, delay: int) -> Iterator[tuple[str, float]]:

@@ -103,6 +103,9 @@ SURPRISE_Q8 = 20
 SETTLED_Q8 = 16
 UNITY_Q8 = 2
 """For each band: the significance of a change of gain, of a gain that is not 0, and of one that is not 1."""
+SHOCK_Q8 = 160
+"""The significance that starts a hold. A moving or compressing device passes SURPRISE all the time, and each hold stops
+its tracking. The lower limit is for weights that have hardly cancelled and are too large, as on a headset."""
 GAIN_SHIFT = 3
 SETTLED_ROUNDS = 2
 MIN_GAIN_Q12 = in_q(1 / 32, 12)

@@ -47,7 +47,9 @@ def follow_gain(state: Any, channel: int, loud: bool) -> None:
     now_q12 = ratio_q12(whole.agreement_q8, whole.precision_q8)
     off_q12 = abs(now_q12 - before_q12)
     large = off_q12 > max(before_q12, c.MIN_SHRINK_Q12) / (1 << c.GAIN_TOLERANCE_BITS)
-    if large and significance_q8(off_q12, whole.precision_q8) > c.SURPRISE_Q8 * BANDS:
+    no_echo = whole.credit <= c.PROVEN_CREDIT and now_q12 < before_q12
+    surprise_q8 = c.SURPRISE_Q8 if whole.held or no_echo else c.SHOCK_Q8
+    if large and significance_q8(off_q12, whole.precision_q8) > surprise_q8 * BANDS:
         whole.mean_agreement_q8 = whole.mean_precision_q8 = whole.rounds_steady = 0
         if not whole.held or (whole.explained and before_q12 < c.MIN_SHRINK_Q12 and now_q12 > 2 * c.MIN_SHRINK_Q12):
             hold(state, channel)
