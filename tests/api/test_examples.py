@@ -66,7 +66,7 @@ def test_the_door_intercom_follows_the_jump_and_keeps_the_visitor(barkforge, tmp
         assert ratio_db(echo[span], sent[span]) > 25 and ratio_db(street[span], sent[span]) > 3
     both = slice(-48000, None)
     assert abs(ratio_db(visitor[both], sent[both])) < 3
-    assert ratio_db((echo + street)[both], (sent - visitor)[both]) > 6
+    assert ratio_db((echo + street)[both], (sent - visitor)[both]) > 8
 
 
 def test_the_compressor_turns_down_only_the_loud_band(built):
