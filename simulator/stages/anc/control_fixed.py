@@ -107,7 +107,7 @@ def learn(state: State, band: Filter, plan: BandPlan, whole: Round, energy_log2:
     """Takes in a period's sums, in Q24 of their total. Returns its error over the expected misadjustment."""
     # The floor keeps rounding noise from looking like a change of path.
     floor, gain_log2 = 2 * plan.period, band.gain_log2 + plan.taps_log2
-    if not Plan.gives_echo and unlikely(gain_log2 > c.FAINT_GAIN_LOG2) and whole.credit > c.PROVEN_CREDIT:
+    if unlikely(gain_log2 > c.FAINT_GAIN_LOG2) and whole.credit > c.PROVEN_CREDIT:
         floor = exp2_of(gain_log2 + plan.period_log2 + c.ROUNDING_LOG2)
     floor <<= 2 * primary_exponent(whole)
     length = bit_length(band.primary_sum + band.error_sum + floor)

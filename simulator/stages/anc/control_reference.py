@@ -88,7 +88,7 @@ def discount(band: Any, weights: Line, taps: int, fall_log2: float) -> None:
 
 def learn(state: Any, band: Any, plan: BandPlan, whole: Any, energy_log2: float, peak_log2: float) -> float:
     floor, gain_log2 = 2.0 * plan.period, band.gain_log2 + plan.taps_log2
-    if not Plan.gives_echo and gain_log2 > c.FAINT_GAIN_LOG2 and whole.credit > c.PROVEN_CREDIT:
+    if gain_log2 > c.FAINT_GAIN_LOG2 and whole.credit > c.PROVEN_CREDIT:
         floor = exp2_of(gain_log2 + plan.period_log2 + c.ROUNDING_LOG2)
     up = 23 - math.floor(math.log2(band.primary_sum + band.error_sum + floor))
     scale = math.ldexp(1.0, up)
