@@ -38,6 +38,10 @@ UNPROVEN_REGULARISER_LOG2 = 3 * OCTAVE
 talker. These logarithms are of the regulariser in Q4."""
 PROVEN_CREDIT = 128
 PROVEN_TOLERANCE_BITS = 2
+ALLOWANCE_SHIFT = 7
+TALKING_ALLOWANCE_SHIFT = 3
+TALKING_DB_Q8 = 9 << 8
+"""With less reduction than this, a talker has been heard in the last second or so."""
 
 # The levels, from which the expected path gain follows.
 LEVEL_SHIFT = 7
@@ -51,7 +55,7 @@ UNPROVEN_GAIN_LOG2 = 9 * OCTAVE
 FAINT_GAIN_LOG2 = 8 * OCTAVE
 ROUNDING_LOG2 = -OCTAVE
 """Through a path with more gain than the first, the reference's own rounding is heard, and would pass for a change of
-gain or path. Up to this power in a band it is ignored, unless a suppressor follows, which was trained without that."""
+gain or path. Up to this power in a band it is ignored."""
 GAIN_FALL_LOG2 = OCTAVE // 2
 DISCOUNT_Q2 = 5
 """What unproven weights lose in confidence for each octave that the expected gain suddenly falls beyond that."""

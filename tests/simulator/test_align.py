@@ -61,7 +61,7 @@ def delays(engine, samples):
 def test_a_delay_is_found_and_then_costs_under_1_db(delay):
     engine, losses = open_engine(ALIGNED, "c"), []
     typed_in = open_engine(load({"preset": "anc", "anc": {"reference_delay_ms": 250}}), "c")
-    for start in range(8):
+    for start in range(40):  # one scene varies by 2 dB
         far, talker = np.roll(FAR, -start * 23000), np.roll(NEAR, start * 31000) * (TIME > 5)
         echo = late(at_rms(through(SOURCES.room(700, start), far), 1600), delay)
         engine.reset()

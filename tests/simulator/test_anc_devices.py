@@ -104,6 +104,17 @@ def test_noise_whose_spectrum_changes_is_no_change_of_path(sources):
     assert min(seconds) > np.median(seconds) - 10
 
 
+@pytest.mark.slow
+def test_a_talker_who_sets_in_lets_no_click_of_traffic_through(audio_dir):
+    sources, frames = Sources(RATE, audio_dir), 40 * RATE
+    reference = 1600 * sources.sound("noise", frames, prefer="street")
+    for index in range(6):
+        talker, echo = 1600 * sources.sound("speech", frames, index), through(sources.room(1000, index), reference)
+        echo = at_rms(echo, 1600)
+        seconds = ratio_curve(echo, cancelled(talker + echo, reference)[:, 0] - without_offset(ANC, talker), RATE)[8:]
+        assert min(seconds) > np.median(seconds) - 10
+
+
 def test_a_quiet_reference_with_a_loud_echo_is_learnt(calls):
     assert np.mean([talker_snr(s, e, x / 30, 10, 16) for s, x, e in calls]) > 18
 

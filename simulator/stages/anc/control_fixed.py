@@ -186,11 +186,14 @@ def control_update(
         band.regulariser = exp2_q16(make_room(whole, band, plan, weights, wanted_log2, usual_log2) + 4 * OCTAVE) + 1
 
 
-def set_allowance(band: Filter, whole: Round) -> None:
-    """About two samples of the estimate and four of the talker."""
-    band.tolerance_bits = c.PROVEN_TOLERANCE_BITS if whole.credit > c.PROVEN_CREDIT else 0
+def set_allowance(band: Filter, whole: Round, reduction_db_q8: i32) -> None:
+    """About two samples of the estimate and four of the talker; and more while a talker has lately been heard, whose
+    next word can cancel the echo for a few samples."""
+    proven = whole.credit > c.PROVEN_CREDIT
+    band.tolerance_bits = c.PROVEN_TOLERANCE_BITS if proven else 0
+    shift = c.TALKING_ALLOWANCE_SHIFT if proven and reduction_db_q8 < c.TALKING_DB_Q8 else c.ALLOWANCE_SHIFT
     estimate_sum = max(band.primary_sum + band.error_sum - 2 * band.cross_sum_re, 0)
-    band.allowance = min((2 * min(band.primary_sum, band.error_sum) + estimate_sum) >> 7, i64(1) << 29 + FINE_BITS)
+    band.allowance = min((2 * min(band.primary_sum, band.error_sum) + estimate_sum) >> shift, i64(1) << 29 + FINE_BITS)
 
 
 def follow_taper(state: State, band: Filter, plan: BandPlan, x: Array[Complex]) -> None:

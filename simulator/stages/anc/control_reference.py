@@ -155,10 +155,12 @@ def control_update(state: Any, channel: int, k: int, x: Line, d: complex, u: com
         band.regulariser = 16 * exp2_of(min(max(wanted_log2, least_log2), c.MAX_REGULARISER_LOG2))
 
 
-def set_allowance(band: Any, whole: Any) -> None:
-    band.tolerance_bits = c.PROVEN_TOLERANCE_BITS if whole.credit > c.PROVEN_CREDIT else 0
+def set_allowance(band: Any, whole: Any, reduction_db_q8: float) -> None:
+    proven = whole.credit > c.PROVEN_CREDIT
+    band.tolerance_bits = c.PROVEN_TOLERANCE_BITS if proven else 0
+    shift = c.TALKING_ALLOWANCE_SHIFT if proven and reduction_db_q8 < c.TALKING_DB_Q8 else c.ALLOWANCE_SHIFT
     estimate_sum = max(band.primary_sum + band.error_sum - 2 * band.cross_sum_re, 0)
-    band.allowance = (2 * min(band.primary_sum, band.error_sum) + estimate_sum) / 128
+    band.allowance = (2 * min(band.primary_sum, band.error_sum) + estimate_sum) / (1 << shift)
 
 
 def follow_taper(state: Any, band: Any, plan: BandPlan, x: Line) -> None:

@@ -37,7 +37,7 @@ def end_period(state: Any, channel: int, k: int, x: Line, d: complex, u: complex
             control_update(state, channel, k, x, d, u, step_log2)
         if Plan.max_taper > 1:
             follow_taper(state, band, Plan.plans[k], x)
-        set_allowance(band, whole)
+        set_allowance(band, whole, state.reduction_db_q8)
     whole.primary_sum += band.primary_sum
     whole.error_sum += band.error_sum
     band.primary_sum = band.error_sum = band.cross_sum_re = band.cross_sum_im = 0
