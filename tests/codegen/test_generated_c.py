@@ -136,6 +136,7 @@ def bare_code(spec, target):
     return re.sub(r'/\*.*?\*/|"[^"\n]*"', "", "\n".join(files.values()), flags=re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", preset_names())
 def test_no_name_can_collide_with_the_librarys_own_identifiers(preset):
     """A name collides if, put before one of the library's suffixes, it spells one of its unprefixed identifiers,

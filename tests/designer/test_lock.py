@@ -38,6 +38,7 @@ for stage in {stage for name in preset_names() if "wavelet" not in name for stag
 """
 
 
+@pytest.mark.slow
 def test_every_constant_of_every_stage_is_in_its_rule():
     done = subprocess.run([sys.executable, "-c", EACH_CONSTANT], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -39,7 +39,9 @@ def test_a_spec_names_a_model_and_its_lock_file_carries_it(tmp_path):
     assert load(tmp_path / "spec.toml", frozen_in=tmp_path).hash == load("denoise").hash
     (tmp_path / "mine.json").unlink()
     assert load(tmp_path / "denoise.design.json").hash == design.hash
-    speech = np.rint(2000 * SOURCES.sound("speech", 16000)).astype(np.int16)
+    # A clean talker would pass whatever the model says.
+    speech = np.rint(2000 * SOURCES.sound("speech", 16000) + np.random.default_rng(0).normal(0, 200, 16000))
+    speech = speech.astype(np.int16)
     assert open_engine(design).process(speech).std() == pytest.approx(200, rel=0.2)
 
 
