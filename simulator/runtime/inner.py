@@ -43,7 +43,9 @@ class _Plain(compiler.CompilerBase):  # type: ignore[misc]
             untyped_passes.FixupArgs,
             untyped_passes.IRProcessing,
             untyped_passes.GenericRewrites,
+            untyped_passes.ReconstructSSA,
             typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
             typed_passes.NativeLowering,
             typed_passes.NoPythonBackend,
         ):

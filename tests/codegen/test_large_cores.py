@@ -13,6 +13,7 @@ from barkforge.core.errors import UserError
 from barkforge.hil.emulators.choice import open_machine
 from barkforge.hil.emulators.engine import EmulatorEngine
 from barkforge.hil.emulators.image import link
+from barkforge.hil.emulators.machine import MachineFault
 
 slow = pytest.mark.slow
 # Each has a loop of four instructions and then returns. Hexagon's has a duplex and an extended constant.
@@ -30,6 +31,12 @@ FFT_BANKS = [
 SMALL = {"preset": "paper-bank", "name": "unit", "bank": {"bands": 3, "taps": 24, "attenuation_db": 30}}
 
 
+def alignment_check(core):
+    """Hexagon's trap is a load into two registers, which the emulated code does not always get back. So there a fault
+    starts the monitor again, and the call never ends."""
+    return "-fsanitize=alignment -fsanitize-trap=alignment" + " -ftrap-function=_start" * (core == "hexagon")
+
+
 @pytest.mark.parametrize("core", LOOPS)
 def test_a_loop_of_known_length(core):
     require(*TARGETS[core].linux)
@@ -45,7 +52,19 @@ def test_the_fft_bank_is_the_simulators(core, bank):
     """Hexagon faults on an unaligned load and QEMU does not, so the compiler adds the check."""
     require(*TARGETS[core].linux)
     spec = {"preset": "anc", "bank": bank | {"structure": "fft", "attenuation_db": 40}}
-    assert_exact(load(spec), "emulator", core, cflags="-fsanitize=alignment -fsanitize-trap=alignment")
+    assert_exact(load(spec), "emulator", core, cflags=alignment_check(core))
+
+
+@slow
+def test_the_check_of_alignment_can_fail(monkeypatch):
+    require(*TARGETS["hexagon"].linux)
+    monkeypatch.setattr("barkforge.hil.emulators.machine.CALL_TIMEOUT_S", 1)
+    source, checking = {"load.c": "int load(int *word) { return *word; }"}, Toolchain(None, alignment_check("hexagon"))
+    with open_machine(link(source, TARGETS["hexagon"], ["load"], checking)) as machine:
+        address = machine.allocate(16)
+        assert machine.call("load", address) == 0
+        with pytest.raises(MachineFault):
+            machine.call("load", address + 2)
 
 
 def test_an_arm_pc_gets_neon_whatever_the_target():
