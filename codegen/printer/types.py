@@ -14,6 +14,20 @@ from .text import INDENT, comment, commented
 
 _LIBRARY = {Complex: "complex", Pair: "complex32", Wide: "wide", Subbands: "subbands", Audio: "audio"}
 """Those that the templates declare."""
+_TAKEN = {
+    *_LIBRARY.values(),
+    "analysis",
+    "band",
+    "bands",
+    "sample",
+    "slot",
+    "state",
+    "status",
+    "sum",
+    "synthesis",
+    "weight",
+}
+"""With the library's name in front, as a side signal's record has it too."""
 
 
 def doc_of(record: type, member: str) -> str | None:
@@ -48,7 +62,8 @@ class Types:
         for each in members.values():
             self.declare(innermost(each.type), prefix, sizes)
         wanted = prefix + (name or snake_case(record.__name__))
-        self.names[record] = wanted + "_" * sum(other.rstrip("_") == wanted for other in self.names.values())
+        others = (*self.names.values(), *(f"{self.library}_{each}" for each in _TAKEN))
+        self.names[record] = wanted + "_" * sum(other.rstrip("_") == wanted for other in others)
         self.lines += comment(record.__doc__) if record.__doc__ and record is not StageState else []
         self.lines.append("typedef struct {")
         # Small members come first, where Thumb's short offsets reach them, and wide ones first among those.

@@ -149,3 +149,11 @@ def test_every_kernel_takes_an_odd_number_of_inputs_and_outputs(target, bank):
     if target != "portable" and (reason := why_not_emulated(TARGETS[target])):
         pytest.skip(reason)
     assert_exact(design, "c" if target == "portable" else "emulator", target, stress_signal(design)[:1500])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["Level", "Status", "Analysis"])
+def test_a_side_signal_may_have_the_name_of_one_of_the_librarys_types(tmp_path, name):
+    (tmp_path / "own.py").write_text(OWN.read_text().replace("Level", name))
+    chain = ["anc", *(f"{tmp_path / 'own.py'}:{stage}" for stage in ("Meter", "Duck"))]
+    assert open_engine({"preset": "anc", "chain": chain}, "c").process(np.zeros((9, 2), int)).shape == (9, 1)
