@@ -99,6 +99,7 @@ def test_the_loudest_onset_neither_clips_nor_clicks(spec):
     learnt.process(faint)
     learnt.freeze(True)
     learnt.state["weights"] &= -1 << 16  # all that the filter uses of them
+    learnt.state["allowance"][:] = 1 << 28  # or the guard against bursts may fire for a sample in one form alone
     assert list(learnt.signals()["input_exponents"]) == [group.most for group in design.scaling.groups]
     for band, lead in ((1, 0), (len(bank.bands) // 2, 1), (len(bank.bands) - 1, bank.decimation // 2)):
         signs = np.sign(bank.quantised(band).real[: 3 * bank.decimation][::-1])
