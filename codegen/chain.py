@@ -31,6 +31,7 @@ _WHOLE_CHAIN = {
     "bypass": "While on is not 0, each output is its microphone, with the same latency, and learning goes on.",
     "flush": "Drops the audio history and keeps what has been learnt, as after a DMA overrun.",
 }
+_OWN_TYPES = "analysis audio band bands complex complex32 sample slot state status subbands sum synthesis weight wide"
 _DECLARED = re.compile(r"^#define (\w+)|^(?:[^\s/#].*?\W)?(\w+)(?:\(|\[|;)", re.MULTILINE)
 
 
@@ -92,7 +93,8 @@ def _sizes(design: ChainDesign, link: Link) -> Sizes:
 
 def _port_types(design: ChainDesign) -> Types:
     """The side signals' records, with the sizes of the stage that gives them."""
-    types, prefix = Types(design.name, design.formats.high), f"{design.name}_"
+    prefix = f"{design.name}_"
+    types = Types(design.name, design.formats.high, taken=tuple(prefix + each for each in _OWN_TYPES.split()))
     for wire in design.wiring.wires:
         alone = [Types(design.name, design.formats.high) for _ in range(2)]
         first = next(other for other in design.wiring.wires if other.record is wire.record)

@@ -14,20 +14,6 @@ from .text import INDENT, comment, commented
 
 _LIBRARY = {Complex: "complex", Pair: "complex32", Wide: "wide", Subbands: "subbands", Audio: "audio"}
 """Those that the templates declare."""
-_TAKEN = {
-    *_LIBRARY.values(),
-    "analysis",
-    "band",
-    "bands",
-    "sample",
-    "slot",
-    "state",
-    "status",
-    "sum",
-    "synthesis",
-    "weight",
-}
-"""With the library's name in front, as a side signal's record has it too."""
 
 
 def doc_of(record: type, member: str) -> str | None:
@@ -44,6 +30,8 @@ class Types:
     names: dict[type, str] = field(default_factory=dict)
     order: dict[type, list[str]] = field(default_factory=dict)
     lines: list[str] = field(default_factory=list)
+    taken: tuple[str, ...] = ()
+    """The names of types that the templates declare."""
 
     def name(self, kind: Type) -> str:
         if isinstance(kind, View):
@@ -62,8 +50,9 @@ class Types:
         for each in members.values():
             self.declare(innermost(each.type), prefix, sizes)
         wanted = prefix + (name or snake_case(record.__name__))
-        others = (*self.names.values(), *(f"{self.library}_{each}" for each in _TAKEN))
-        self.names[record] = wanted + "_" * sum(other.rstrip("_") == wanted for other in others)
+        self.names[record] = wanted + "_" * sum(
+            other.rstrip("_") == wanted for other in (*self.names.values(), *self.taken)
+        )
         self.lines += comment(record.__doc__) if record.__doc__ and record is not StageState else []
         self.lines.append("typedef struct {")
         # Small members come first, where Thumb's short offsets reach them, and wide ones first among those.
