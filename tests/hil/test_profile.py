@@ -111,6 +111,7 @@ def test_each_limit_of_the_budget_can_fail():
         assert result.passed == (tight is None)
 
 
+@pytest.mark.slow
 def test_every_command_has_the_same_worst_call_and_audio_cannot_lower_it(tmp_path):
     require("qemu-system-arm")
     spec = SMALL | {"budget": {"mips": 1000.0, "clock_mhz": 100.0}}

@@ -18,7 +18,7 @@ VARIANTS = [
     pytest.param({"preset": "anc"}, id="anc"),
     pytest.param({"preset": "aec", "anc": {"reference_delay_ms": 3}}, id="aec"),
     pytest.param({"preset": "paper-anc"}, id="paper"),
-    pytest.param({"preset": "aec", **HIGH}, id="aec-high"),
+    pytest.param({"preset": "aec", **HIGH}, id="aec-high", marks=slow),
     pytest.param({"preset": "paper-anc", "anc": {"step": 16}, **HIGH}, id="paper-high", marks=slow),
     pytest.param({"preset": "aec", "precision": {"subband_bits": 12, "weight_bits": 20}}, id="narrow", marks=slow),
     pytest.param({"preset": "anc", "bank": {"bands": 2}, "anc": {"tail_ms": 1, "step": 16}}, id="wide", marks=slow),

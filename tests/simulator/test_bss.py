@@ -72,6 +72,7 @@ def test_the_bursts_change_the_balance_both_ways_and_saturate(spec):
     assert engine.telemetry()["saturations"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", [WIENER[0], WIENER[2], WIENER[4]])
 def test_no_input_and_no_saved_state_overflows(spec):
     design, rng = load(spec), np.random.default_rng(0)

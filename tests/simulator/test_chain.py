@@ -38,7 +38,7 @@ def random_chain(rng):
             continue
 
 
-@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 16))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 16))])
 def test_random_chains_give_the_same_bits_everywhere_at_any_chunking(seed):
     rng = np.random.default_rng(seed)
     design = random_chain(rng)

@@ -75,6 +75,7 @@ def test_presets_are_bit_exact(preset, kind):
     assert_exact(design, kind, samples=varied_input(design))
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(specs())
 def test_any_spec_is_bit_exact(tables):

@@ -92,6 +92,7 @@ def test_dct_packets_separate_and_denoise():
     assert measure(methods.dct_packets).snr_db > 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "rate"), [("talkers", 8000), ("street", 8000), ("street", 16000)])
 def test_on_recordings(audio_dir, kind, rate):
     """FastICA and extended Infomax have an E of 0.35 and an SNR below 0 dB on these mixtures."""

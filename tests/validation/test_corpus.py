@@ -49,6 +49,7 @@ def test_mono_files_pair_up_for_two_inputs(tmp_path):
     assert found(named[:2], 1) == [["y.wav"], ["x.wav"]]
 
 
+@pytest.mark.slow
 def test_bad_files_are_listed_and_the_rest_is_checked_in_worker_processes(corpus, barkforge, tmp_path):
     (tmp_path / "small.toml").write_text(SMALL_TOML)
     done = barkforge("verify", "small.toml", corpus.name, "--json", "--junit", "out/junit.xml", "-j", 2, status=2)

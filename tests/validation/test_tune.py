@@ -41,6 +41,7 @@ def test_the_pick_is_the_cheapest_within_the_loss(speech, tmp_path):
     assert narrowed == sorted(narrowed, reverse=True) and narrowed[-1] < floor
 
 
+@pytest.mark.slow
 def test_a_pick_that_fails_on_the_audio_kept_back_is_not_written(tmp_path):
     # Rounding hides the cheap banks' errors in the quiet recording, and not in the loud one.
     record(tmp_path / "a.wav", seconds=2, level_dbfs=-66)
@@ -51,6 +52,7 @@ def test_a_pick_that_fails_on_the_audio_kept_back_is_not_written(tmp_path):
     assert result.loss_db <= 1
 
 
+@pytest.mark.slow
 def test_the_best_within_a_budget(speech, tmp_path):
     mips = 0.95 * profile(SMALL).mips.worst
     result = tune(SMALL | {"budget": {"mips": mips}}, speech, tmp_path / "tuned.toml", vary=FEW, jobs=1)
