@@ -300,12 +300,16 @@ def test_the_last_minute_of_an_hour_is_as_good_as_the_second(preset):
     assert scores[1] > scores[0] - 0.2 > 1
 
 
+def blind_db(design, samples, out):
+    return wavelet_ica.estimated_snr_db(RATE, samples, samples @ wavelet_ica.offline_unmixing(design, samples).T, out)
+
+
 def test_the_blind_score_follows_the_true_one():
     scores = []
     for keys in ({}, {"shrinkage": "soft"}, {"threshold": 0}):
         design = methods.design_of(BEST, RATE, **keys)
         true = wavelet_ica.score(scene(), open_engine(design, "sim"))
-        scores.append((true.db, wavelet_ica.blind_score(design, scene().samples, true.out).db))
+        scores.append((true.db, blind_db(design, scene().samples, true.out)))
     true_steps, blind_steps = np.diff(scores, axis=0).T
     assert np.all(true_steps < -1) and blind_steps == pytest.approx(true_steps, abs=2)
 
@@ -315,7 +319,7 @@ def test_the_blind_score_follows_the_true_one():
 def test_the_blind_score_is_finite_on_dead_channels(frames, gains):
     design = load(BEST)
     samples = wavelet_ica.scene(design, Sources(RATE), 1).samples[:frames] * gains
-    assert np.isfinite(wavelet_ica.blind_score(design, samples, aligned(open_engine(design, "sim"), samples)).db)
+    assert np.isfinite(blind_db(design, samples, aligned(open_engine(design, "sim"), samples)))
 
 
 @pytest.mark.slow

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...core.engine import Array
-from ...designer.wavelet.design import WaveletIcaDesign
 from ...simulator.engines import open_float
-from ..scenes.wavelet_ica import offline_unmixing
 from .cells import Ratio
 from .hindsight import Hindsight
 from .job import SNR, Job
@@ -86,11 +84,8 @@ class Meter:
         outs = {"float": known.exact, "fixed": fixed}
         if self.job.separates and not self.job.shapes and known.near is not None:
             outs["unseparated"] = known.near
-        if isinstance(design := self.job.design, WaveletIcaDesign):
-            outs |= {
-                "unseparated": known.samples * 1.0,
-                "offline": known.samples @ offline_unmixing(design, known.samples).T,
-            }
+        if self.job.own_measure == SNR:
+            outs |= {"unseparated": known.samples * 1.0, "offline": yardstick.unmixed}
         for kind, out in outs.items():
             for name, ratio in yardstick.ratios(out).items():
                 self._ratios[kind][name].append(ratio)

@@ -1,12 +1,14 @@
 """Measures any output for one stretch of input, the same way for float, for fixed point and for another spec."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from ...core.engine import Array
 from ...designer.design import Design
 from ..scenes.hooks import hook, pipeline
+from ..scenes.wavelet_ica import estimated_snr_db, offline_unmixing
 from ..scenes.wavelet_ica_measures import matched
 from . import two_sources
 from .cells import TINY, Cells, Ratio, power, smoothed
@@ -42,6 +44,12 @@ class Yardstick:
             sources = np.array([power(cells.of(source)).sum(axis=0) for source in clean])
             self.has_two_sources = two_sources.are_two(sources)
             self._sources = two_sources.TwoSources(cells, self._seconds, sources)
+
+    @cached_property
+    def unmixed(self) -> Array:
+        """For `wavelet-ica`: the inputs, unmixed with hindsight and not denoised."""
+        samples = self.known.samples
+        return np.asarray(samples @ offline_unmixing(self._job.design, samples).T)
 
     def ratios(self, out: Array) -> dict[str, Ratio]:
         """`out` is without its latency."""
@@ -95,7 +103,11 @@ class Yardstick:
             wanted, unwanted = (np.add.reduceat(each, self._starts()) for each in (known.clean**2, errors))
         else:
             wanted = np.ones((self._seconds, 1)) * known.samples.any()
-            unwanted = wanted * _power(-pipeline(design).blind_score(design, known.samples, out).db)
+            if self._job.own_measure == SNR:
+                db = estimated_snr_db(design.sample_rate, known.samples, self.unmixed, out)
+            else:
+                db = pipeline(design).blind_score(design, known.samples, out).db
+            unwanted = wanted * _power(-db)
         ceiling = ceiling_db(design, known.samples)
         return Ratio(wanted, unwanted, wanted * _power(100 if ceiling is None else -ceiling))
 

@@ -7,6 +7,7 @@ from scipy.ndimage import uniform_filter
 from scipy.signal import stft, upfirdn
 
 from ...core.engine import Array, Engine
+from ...designer.design import Design
 from ...designer.load import load
 from ...designer.wavelet.design import WaveletIcaDesign
 from ...designer.wavelet.tree import Leaf, tap_tables
@@ -41,14 +42,14 @@ def score(scene: Scene, engine: Engine) -> Score:
     return Score("output SNR", output_snr_db(sources[start:], out[start:]), curve, out)
 
 
-def blind_score(design: WaveletIcaDesign, samples: Array, out: Array) -> Score:
-    """The SNR to expect, were the sources distributed as an offline Wiener filter of the unmixed input takes them.
+def estimated_snr_db(rate: int, samples: Array, offline: Array, out: Array) -> float:
+    """The SNR to expect, were the sources distributed as an offline Wiener filter takes them from `offline`,
+    which is the unmixed input.
 
     The start is left out, as in `score`: whether the first word is caught hangs on sounds below one LSB before it.
     """
-    name = "output SNR, estimated against an offline separation"
-    start = min(len(out) // 4, _START_SECONDS * design.sample_rate)
-    unmixed, got = _spectra(samples[start:] @ offline_unmixing(design, samples).T), _spectra(out[start:])
+    start = min(len(out) // 4, _START_SECONDS * rate)
+    unmixed, got = _spectra(offline[start:]), _spectra(out[start:])
     power = uniform_filter(np.abs(unmixed) ** 2, (1, 3, 5))
     noise = _sensor_noise(power, _spectra(samples[start:]))
     gain = np.maximum(1 - 1.5 * noise / np.maximum(power, 1e-12), 0)
@@ -57,7 +58,7 @@ def blind_score(design: WaveletIcaDesign, samples: Array, out: Array) -> Score:
     # The share of the sources that the outputs explain, each its own, gives the scale-invariant SNR.
     ordered = matched(wanted, _columns(got))
     explained = np.sum(np.sum(wanted * ordered, axis=0) ** 2 / (np.sum(ordered**2, axis=0) + 1e-12)) / energy
-    return Score(name, float(-10 * np.log10(max(1 - explained, 10 ** (-_BLIND_CEILING_DB / 10)))), out=out)
+    return float(-10 * np.log10(max(1 - explained, 10 ** (-_BLIND_CEILING_DB / 10))))
 
 
 def stage_bands(design: WaveletIcaDesign, stage: str, output: Packets | Array) -> list[Array]:
@@ -85,7 +86,7 @@ def steps(design: WaveletIcaDesign) -> dict[str, list[float]]:
     return {"ica.threshold": [min(design.spec.ica.threshold * factor, 4) for factor in (1, 0.85, 1.15)]}
 
 
-def offline_unmixing(design: WaveletIcaDesign, samples: Array) -> Array:
+def offline_unmixing(design: Design, samples: Array) -> Array:
     """What the default design learns in float, going over a short input several times."""
     spec = {"preset": "wavelet-ica", "sample_rate": design.sample_rate, "ica": {"channels": design.inputs}}
     engine = open_float(load(spec | {"precision": {"profile": design.spec.precision.profile}}))
