@@ -55,6 +55,12 @@ def adapt_only(w: Array[Pair], x: Array[Complex], taps: Size, step: Complex) -> 
 
 
 @kernel("adapt")
+def filters_at_once(count: i32) -> i32:
+    """How many filters had best be run before any of their sums is used: all on a PC, and otherwise 1."""
+    return count
+
+
+@kernel("adapt")
 def peak_bits(w: Array[Pair], taps: Size) -> u32:
     """The OR of the magnitudes of all parts (one's complement), whose bit length is that of the largest."""
     bits = 0

@@ -7,16 +7,16 @@ So a weight never wraps, though the kernel does not saturate. Sums of powers hav
 """
 
 from ....core.language.functions import out_of_line, tunable
-from ....core.language.integers import BANDS, CHANNELS, FILTER_SHIFT, REFERENCES, SCALED, Complex, Pair, i32
+from ....core.language.integers import BANDS, CHANNELS, FILTER_SHIFT, REFERENCES, SCALED, Complex, Pair, Wide, i32
 from ....core.language.records import Array, Audio, Subbands
-from ....core.language.vocabulary import OCTAVE, clamp, clear, divide, unlikely
+from ....core.language.vocabulary import OCTAVE, clamp, clear, divide, local, unlikely
 from ....designer.banks.fft import MAX_MICROPHONE_EXPONENT
 from ....designer.scaling import MAX_EXPONENT
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import Plan, State, in_fours
 from ....designer.stages.ports import Echo, Move, Timing
 from ....designer.stages.units import DB_PER_OCTAVE_Q8
-from ..kernels import error_of, log2_of, slide
+from ..kernels import error_of, filters_at_once, log2_of, slide
 from .control_fixed import control_update, follow_taper, set_allowance
 from .filter_fixed import (
     add_up,
@@ -100,28 +100,36 @@ def cancel(
     """Takes the estimate out of sample n of a group of bands: equation 14."""
     trimmed = state.placing[0].trimmed if Plan.slack else 0
     lines = state.reference_history[fill + Plan.slack - trimmed :]
-    for member in range(Plan.group):
-        k = member if Plan.group == BANDS else first
-        plan = Plan.plans[k]
-        x = lines[k * REFERENCES * line_length(plan) if Plan.alike else plan.history_start :]
-        weight_start = k * REFERENCES * plan.taps if Plan.alike else plan.weight_start
-        for r in range(REFERENCES):
-            x[r * line_length(plan) + plan.taps + 1 + trimmed] = references[r].samples[k][n]
-        for channel in range(CHANNELS):
-            band = state.filters[channel * BANDS + k]
-            weights = state.weights[channel * Plan.weight_count + weight_start :]
-            if Plan.low_band_count and unlikely(k < Plan.low_band_count):
-                step_back(band, state.low_filters[channel * Plan.kept_band_count + k], plan, weights, x)
-            estimate = filtered(band, plan, weights, x)
-            d = channels[channel].samples[k][n]
-            u = error_of(d, estimate, band.fraction_bits + exponent_gap(state.rounds[channel]) - FILTER_SHIFT, state)
-            out = take_out(state, channel, k, d, u)
-            channels[channel].samples[k][n] = out
-            if Plan.gives_echo:
-                shift = 1 if Plan.scaled_echo else 1 + primary_exponent(state.rounds[channel])
-                echo[channel].halves[k][n] = Complex((d.re - out.re) >> shift, (d.im - out.im) >> shift)
-            if unlikely(fill == plan.due):
-                end_period(state, channel, k, x, d, u)
+    estimates = local(Wide, Plan.group * CHANNELS)
+    for batch in range(divide(Plan.group, filters_at_once(Plan.group))):
+        for member in range(filters_at_once(Plan.group)):
+            k = batch + member if Plan.group == BANDS else first
+            plan = Plan.plans[k]
+            x = lines[k * REFERENCES * line_length(plan) if Plan.alike else plan.history_start :]
+            weight_start = k * REFERENCES * plan.taps if Plan.alike else plan.weight_start
+            for r in range(REFERENCES):
+                x[r * line_length(plan) + plan.taps + 1 + trimmed] = references[r].samples[k][n]
+            for channel in range(CHANNELS):
+                band = state.filters[channel * BANDS + k]
+                weights = state.weights[channel * Plan.weight_count + weight_start :]
+                if Plan.low_band_count and unlikely(k < Plan.low_band_count):
+                    step_back(band, state.low_filters[channel * Plan.kept_band_count + k], plan, weights, x)
+                estimates[member * CHANNELS + channel] = filtered(band, plan, weights, x)
+        for member in range(filters_at_once(Plan.group)):
+            k = batch + member if Plan.group == BANDS else first
+            plan = Plan.plans[k]
+            x = lines[k * REFERENCES * line_length(plan) if Plan.alike else plan.history_start :]
+            for channel in range(CHANNELS):
+                band, d = state.filters[channel * BANDS + k], channels[channel].samples[k][n]
+                shift = band.fraction_bits + exponent_gap(state.rounds[channel]) - FILTER_SHIFT
+                u = error_of(d, estimates[member * CHANNELS + channel], shift, state)
+                out = take_out(state, channel, k, d, u)
+                channels[channel].samples[k][n] = out
+                if Plan.gives_echo:
+                    shift = 1 if Plan.scaled_echo else 1 + primary_exponent(state.rounds[channel])
+                    echo[channel].halves[k][n] = Complex((d.re - out.re) >> shift, (d.im - out.im) >> shift)
+                if unlikely(fill == plan.due):
+                    end_period(state, channel, k, x, d, u)
 
 
 @out_of_line
