@@ -170,8 +170,8 @@ def control_update(
             follow_breadth(band, plan, x)
         if band.regulariser:
             weigh_evidence(band, plan, whole, surprise_log2 - step_log2)
-            if band.gain_log2 < tolerated_log2 and whole.credit <= c.PROVEN_CREDIT:
-                discount(band, weights, taps, tolerated_log2 - band.gain_log2)
+        if band.gain_log2 < tolerated_log2 and whole.credit <= c.PROVEN_CREDIT:
+            discount(band, weights, taps, tolerated_log2 - band.gain_log2)
         if Plan.low_band_count and k < Plan.low_band_count and not band.held:
             low = state.low_filters[channel * Plan.kept_band_count + k]
             kept = state.checkpoints[channel * Plan.checkpoint_count + plan.weight_start :]

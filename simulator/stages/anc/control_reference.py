@@ -141,8 +141,8 @@ def control_update(state: Any, channel: int, k: int, x: Line, d: complex, u: com
             follow_breadth(band, plan, x)
         if band.regulariser:
             weigh_evidence(band, plan, whole, surprise_log2 - step_log2)
-            if band.gain_log2 < tolerated_log2 and whole.credit <= c.PROVEN_CREDIT:
-                discount(band, weights, taps, tolerated_log2 - band.gain_log2)
+        if band.gain_log2 < tolerated_log2 and whole.credit <= c.PROVEN_CREDIT:
+            discount(band, weights, taps, tolerated_log2 - band.gain_log2)
         if k < Plan.low_band_count and not band.held:
             low = state.low_filters[channel * Plan.kept_band_count + k]
             kept = state.checkpoints[channel * Plan.checkpoint_count + plan.weight_start :]

@@ -64,6 +64,7 @@ def end_period(state: State, channel: i32, k: i32, x: Array[Complex], d: Complex
         band.energy = energy
         if Plan.max_taper > 1:
             follow_taper(state, band, Plan.plans[k], x)
+    if not Plan.paper_rule:
         set_allowance(band, whole, state.reduction_db_q8)
     whole.primary_sum += band.primary_sum
     whole.error_sum += band.error_sum

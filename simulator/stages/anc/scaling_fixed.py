@@ -49,22 +49,28 @@ def move_regulariser(band: Filter, up: bool) -> None:
         band.regulariser = 0 if band.regulariser >> 28 else band.regulariser << 2
 
 
+def move_sums(band: Filter, up: bool) -> None:
+    band.primary_sum = moved(band.primary_sum, up)
+    band.error_sum = moved(band.error_sum, up)
+    band.cross_sum_re = moved(band.cross_sum_re, up)
+    band.cross_sum_im = moved(band.cross_sum_im, up)
+    band.variance = moved_within(band.variance, up, 2 * _MAX_POWER)
+    band.excess = moved_within(band.excess, up, _MAX_POWER)
+    band.allowance = moved_within(band.allowance, up, _MAX_POWER)
+    move_regulariser(band, not up)
+
+
 @out_of_line
 def move_primary(state: State, channel: i32, up: bool) -> None:
+    """A loop for each way makes the worst call shorter."""
     whole = state.rounds[channel]
     whole.exponent += 1 if up else -1
     whole.primary_sum = moved(whole.primary_sum, up)
     whole.error_sum = moved(whole.error_sum, up)
-    for k in range(BANDS):
-        band = state.filters[channel * BANDS + k]
-        band.primary_sum = moved(band.primary_sum, up)
-        band.error_sum = moved(band.error_sum, up)
-        band.cross_sum_re = moved(band.cross_sum_re, up)
-        band.cross_sum_im = moved(band.cross_sum_im, up)
-        band.variance = moved_within(band.variance, up, 2 * _MAX_POWER)
-        band.excess = moved_within(band.excess, up, _MAX_POWER)
-        band.allowance = moved_within(band.allowance, up, _MAX_POWER)
-        move_regulariser(band, not up)
+    for k in range(BANDS if up else 0):
+        move_sums(state.filters[channel * BANDS + k], True)
+    for k in range(0 if up else BANDS):
+        move_sums(state.filters[channel * BANDS + k], False)
 
 
 @out_of_line
@@ -83,7 +89,7 @@ def move_references(state: State, up: bool) -> None:
 @out_of_line
 def move_exponents(state: State, channel: i32, primary: i32, reference: i32) -> None:
     whole = state.rounds[channel]
-    state.hurried |= state.reference_exponent != reference and whole.exponent != primary
+    state.hurried = True
     for _ in range(MAX_EXPONENT):
         if state.reference_exponent != reference:
             move_references(state, state.reference_exponent < reference)

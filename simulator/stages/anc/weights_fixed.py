@@ -14,14 +14,20 @@ def fewest_bits() -> i32:
     return c.FIRST_FRACTION_BITS if Plan.paper_rule else c.MIN_SCALED_FRACTION_BITS if SCALED else c.MIN_FRACTION_BITS
 
 
-def rescaled(weight: i32, change: i32) -> i32:
-    return (2 * weight if change > 0 else weight >> min(-change, 31)) & -(1 << WEIGHT_DROPPED_BITS)
+@out_of_line
+def spare_bits(weights: Array[Pair], taps: i32) -> i32:
+    """Below half of the weights' range."""
+    return 30 - bit_length(peak_bits(weights, taps))
+
+
+def kept_bits(weight: i32) -> i32:
+    return weight & -(1 << WEIGHT_DROPPED_BITS)
 
 
 @out_of_line
 def rescale(band: Filter, weights: Array[Pair], taps: i32, most_bits: i32, gap: i32) -> None:
     """Brings the weights within half of their range."""
-    room = 30 - bit_length(peak_bits(weights, taps))
+    room = spare_bits(weights, taps)
     # The filter uses the top half of a weight, of which the largest keeps nine bits or so.
     # Fewer leave room for the large steps that a faint reference needs.
     least_bits = clamp(band.fraction_bits + room - 5, fewest_bits(), c.FIRST_FRACTION_BITS - clamp(gap >> 1, 0, 2))
@@ -32,8 +38,9 @@ def rescale(band: Filter, weights: Array[Pair], taps: i32, most_bits: i32, gap: 
     # Weights that outgrow the fewest fraction bits are halved instead.
     band.fraction_bits = max(band.fraction_bits + change, fewest_bits())
     if change:
+        up, down = max(change, 0), clamp(-change, 0, 31)
         for m in range(taps):
-            weights[m] = Pair(rescaled(weights[m].re, change), rescaled(weights[m].im, change))
+            weights[m] = Pair(kept_bits(weights[m].re << up >> down), kept_bits(weights[m].im << up >> down))
         band.step = Complex(0, 0)
     band.room = 0 if wanted > 2 else 1 << c.ROOM_BITS
 
@@ -62,14 +69,14 @@ def make_room(
     return regulariser_log2 + gap_log2
 
 
+@out_of_line
 def scale_weights(band: Filter, weights: Array[Pair], taps: i32, gain_q12: i32) -> None:
     """By up to 4. What the weights have no room for goes into the exponent."""
-    room = max(30 - bit_length(peak_bits(weights, taps)), 0)
-    bits = max(bit_length(u32(max(gain_q12 - 1, 0)) >> 12) - room, 0)
+    bits = bit_length(u32(max(gain_q12 - 1, 0)) >> 12)
+    if bits:
+        bits = max(bits - max(spare_bits(weights, taps), 0), 0)
     for m in range(taps):
-        re, im = i32((i64(weights[m].re) * gain_q12) >> 14), i32((i64(weights[m].im) * gain_q12) >> 14)
-        weights[m] = Pair(
-            (re << 2 - bits) & -(1 << WEIGHT_DROPPED_BITS), (im << 2 - bits) & -(1 << WEIGHT_DROPPED_BITS)
-        )
+        re, im = i32((i64(weights[m].re) * (gain_q12 << 16)) >> 32), i32((i64(weights[m].im) * (gain_q12 << 16)) >> 32)
+        weights[m] = Pair(kept_bits(re << 4 - bits), kept_bits(im << 4 - bits))
     band.fraction_bits = max(band.fraction_bits - bits, fewest_bits())
     band.room = 0

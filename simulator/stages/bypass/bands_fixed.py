@@ -15,7 +15,7 @@ def blend(wet: Sample, heard: Sample, dry: i32) -> Sample:
 @out_of_line
 def fade(state: BandState, block: Subbands, heard: HeardBands) -> None:
     move = 1 if state.bypassed else -1
-    state.fading = 0
+    fading = 0
     for k in range(BANDS):
         dry = state.dry[k]
         for n in range(block.count[k]):
@@ -23,7 +23,8 @@ def fade(state: BandState, block: Subbands, heard: HeardBands) -> None:
             dry = clamp(dry + move, 0, 1 << FADE_SHIFT)
             block.samples[k][n] = Complex(blend(wet.re, old.re, dry), blend(wet.im, old.im, dry))
         state.dry[k] = dry
-        state.fading |= dry != 0
+        fading |= dry
+    state.fading = fading != 0
 
 
 def keep(state: BandState, block: Subbands, heard: HeardBands) -> None:
