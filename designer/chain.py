@@ -34,6 +34,8 @@ from .wiring import Link, Wire, Wiring
 _TRIED = (0, -1, 1 << 20, 1)
 """The arguments that a control is exercised with, unless its stage knows better."""
 
+_SHORT_RUNS = {"align", "anc", "suppress", "agc"}
+
 _STAGE_WORK = 100
 """The instructions for each subband sample that any stage but `gains` is taken to cost, when the bank is chosen."""
 
@@ -81,9 +83,11 @@ class ChainDesign(BankedDesign):
 
     @property
     def run_frames(self) -> int:
-        """Half a tick saves the canceller 850 bytes for under 1% more work. Other stages pay more for each run, and a
-        user's may count on a whole tick."""
-        return TICK // 2 if isinstance(self.bank, FftBank) and list(self.spec.stages) == ["anc"] else TICK
+        """A shorter run needs less stack and history, and more work: half a tick saves `anc` 850 bytes for under 1%,
+        and a quarter saves `aec` 1900 for 3%. Other stages pay more, and a user's may count on a whole tick."""
+        if not isinstance(self.bank, FftBank) or not self.has("anc") or self.spec.stages.keys() - _SHORT_RUNS:
+            return TICK
+        return TICK // 4 if self.has("suppress") and self.bank.decimation < TICK // 2 else TICK // 2
 
     @property
     def scaled_steps(self) -> int:

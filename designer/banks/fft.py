@@ -125,8 +125,10 @@ class FftBank(FilterBank):
 
     @property
     def spare_rows(self) -> int:
-        """Rows that are written before the kept ones move back to the start."""
-        return max(self.bands[0].per_tick // 2, 2)
+        """Rows that are written before the kept ones move back to the start. A canceller with many bands is short of
+        RAM, and hardly feels a move for each row."""
+        per_tick = self.bands[0].per_tick
+        return 1 if per_tick <= 4 and self.inputs > self.outputs else max(per_tick // 2, 2)
 
     @property
     def row_scale(self) -> float:

@@ -62,11 +62,19 @@ class Keys(Section):
     """Finds and follows the references' delay and clock."""
 
     max_delay_ms: float = Field(250, ge=10, le=1000, description="the longest delay that is searched, and held in RAM")
+    packed: bool = Field(
+        False, description="holds it in two thirds of the RAM, with noise 51 dB or more under the sound"
+    )
 
 
 class Plan(Constants):
     max_delay: int
+    min_delay: int
+    """While it interpolates, which looks ahead."""
     line_length: int
+    packed: bool
+    unread: int
+    """A delay up to this is taken for none, since a packed word can be read only once it is whole."""
     move_step: int
     """The delay moves by multiples of this, so that a canceller can shift its weights along."""
     first_band: int
@@ -115,10 +123,12 @@ class State(StageState):
     evidence_q8: i32 = _whole()
     measures: u16 = _whole(bound=(0, SETTLING))
     position: i32 = _whole(bound=lambda n: (0, n.line_length - 1))
-    phase: u16 = _whole(bound=(0, PIECE - 1))
     interpolator: Array[i16] = array(TAPS, fraction_bits=14, whole=True)
-    line: Array[Sample] = array(lambda n: n.REFERENCES * (n.line_length + TAPS))
+    line: Array[Sample] = array(lambda n: n.REFERENCES * (n.line_length + TAPS) * (not n.packed))
     """A ring for each reference, with its start once more at its end."""
+    words: Array[i32] = array(lambda n: n.REFERENCES * n.line_length // 3 * n.packed, whole=True)
+    """The rings, if they are packed."""
+    waiting: Array[Sample] = array(lambda n: 3 * n.REFERENCES * n.packed, whole=True)
     resting: u16 = _whole(bound=(0, 1))
     """The echo is in place and being cancelled, so there is nothing to search for."""
     paused: u16 = _whole(bound=(0, 2))
@@ -147,9 +157,14 @@ def _searched(grid: Grid) -> tuple[int, tuple[int, ...]]:
 
 def design(keys: Keys, grid: Grid) -> Plan:
     rate, step = grid.sample_rate, grid.common_decimation or 1
-    max_delay = round(keys.max_delay_ms * rate / 1000)
+    longest = round(keys.max_delay_ms * rate / 1000)
+    packed = keys.packed and not grid.formats.high
+    # The ring holds whole pieces and words. What it then lacks, the echo lies later in the tail.
+    unit = 3 * PIECE if packed else PIECE
+    line_length = (longest + PIECE + TAPS) // unit * unit
+    max_delay = line_length - PIECE - TAPS
     first, decimations = _searched(grid)
-    reach = max_delay + _IN_PLACE_SECONDS[1] * rate
+    reach = longest + _IN_PLACE_SECONDS[1] * rate
     steps = math.ceil(reach / min(decimations) / WORD) + 1
     shifts = min(max(_LAGS_A_TICK // steps, 1), WORD // 3)
     parts = math.ceil(WORD / shifts)
@@ -157,7 +172,10 @@ def design(keys: Keys, grid: Grid) -> Plan:
     window = np.i0(_KAISER_BETA * np.sqrt(1 - (times / (TAPS / 2 + 0.3)) ** 2)) / np.i0(_KAISER_BETA)
     return Plan(
         max_delay=max_delay,
-        line_length=max_delay + TICK + TAPS,
+        min_delay=TAPS // 2 - 1 + 2 * packed,
+        line_length=line_length,
+        packed=packed,
+        unread=int(packed),
         move_step=step,
         first_band=first,
         band_count=len(decimations),
@@ -166,7 +184,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
         lags=math.ceil(reach / max(decimations)),
         near_lags=round(_NEAR_SECONDS * rate / max(decimations)),
         steps=steps,
-        words=steps + BLOCK_WORDS + 1,
+        words=max(steps, (max_delay // min(decimations) + WORD) // WORD + 2) + BLOCK_WORDS,
         shifts=shifts,
         parts=parts,
         turns=max(parts * len(decimations), BLOCK * max(decimations) // TICK),

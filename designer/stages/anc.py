@@ -94,6 +94,8 @@ def design(keys: Keys, grid: Grid) -> Plan:
     first, end = (sum(band.centre_hz < hz for band in grid.bands) * bool(band_rate) for hz in _MATCH_HZ)
     match_bands = min(end - first, _MAX_MATCH_BANDS)
     kept = max(first + match_bands, low_bands)
+    path_taps = plans[0].taps if segments == 1 else plans[0].taps // 2
+    kept_taps = sum(plan.taps for plan in plans[:low_bands]) + (kept - low_bands) * path_taps
     period = min(max(median(plan.period for plan in plans), _MIN_PERIOD), 2 * _MIN_PERIOD)
     return Plan(
         paper_rule=paper,
@@ -102,7 +104,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
         alike=bool(grid.common_decimation) and len({plan.taps for plan in plans}) == 1,
         weight_count=grid.references * sum(plan.taps for plan in plans),
         most_taps=max(plan.taps for plan in plans),
-        checkpoint_count=grid.references * sum(plan.taps for plan in plans[:kept]),
+        checkpoint_count=grid.references * kept_taps,
         segments=segments,
         max_taper=_MAX_TAPERS.get(segments, 1),
         low_band_count=low_bands,
@@ -117,6 +119,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
         slack=slack,
         lead_taps=min(max(math.ceil(_lead_seconds(keys, grid) * band_rate), 1), plans[0].taps),
         kept_band_count=kept,
+        path_taps=path_taps,
         first_match_band=first,
         match_bands=match_bands,
         match_reach=math.ceil(_MATCH_SECONDS * band_rate),

@@ -67,6 +67,8 @@ class Plan(Constants):
     lead_taps: int
     kept_band_count: int
     """The bands with a checkpoint, the low ones among them."""
+    path_taps: int
+    """The newest taps, which the others keep: all, or half of a long tail."""
     first_match_band: int
     match_bands: int
     """Those in which the onset is looked for, and a kept path compared."""
@@ -225,6 +227,11 @@ def _low(n: Sizes, lengths: list[int]) -> list[int]:
     return [length * (index % n.BANDS < n.kept_band_count) for index, length in enumerate(lengths)]
 
 
+def checkpoint_lengths(n: Sizes) -> list[int]:
+    taps = [plan.taps if k < n.low_band_count else n.path_taps for k, plan in enumerate(n.plans)]
+    return _low(n, [each * n.REFERENCES for each in taps] * n.CHANNELS)
+
+
 def _delay_bound(n: Sizes) -> tuple[int, int]:
     return 0, n.max_reference_delay
 
@@ -249,12 +256,12 @@ class State(StageState):
     reference_history: Array[Complex] = array(_lines)
     reference_exponent: u16 = member(bound=(0, MAX_EXPONENT), whole=True)
     hurried: bool
-    """Both exponents have changed in this frame, which leaves it no time for a control update."""
+    """An exponent has changed in this frame, which leaves it no time for a control update."""
     stale_energies: u16 = member(bound=lambda n: (0, n.CHANNELS * n.BANDS), whole=True)
     """The filters whose energy has been only a bound since the references' exponent changed."""
     weights: Array[Pair] = array(_weights, saved=True)
     filters: Array[Filter] = array(lambda n: [1] * n.BANDS * n.CHANNELS)
-    checkpoints: Array[Complex] = array(lambda n: _low(n, _weights(n)), fraction_bits=0)
+    checkpoints: Array[Complex] = array(checkpoint_lengths, fraction_bits=0)
     low_filters: Array[LowFilter] = array(lambda n: _low(n, [1] * n.BANDS * n.CHANNELS))
     leads: Array[i64] = array(lambda n: [1] * n.BANDS * n.CHANNELS * n.paper_rule)
     """With the paper's rule: how far error_sum may pass twice primary_sum before the microphone is put out instead."""

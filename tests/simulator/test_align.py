@@ -6,6 +6,7 @@ import soxr
 from exactness import assert_exact
 
 from barkforge.api import load, open_engine
+from barkforge.simulator.stages.align.packing import packed, unpacked
 from barkforge.validation.scenes.anc import at_rms, mixed, through, without_offset
 from barkforge.validation.scenes.scene import aligned, ratio_db
 from barkforge.validation.scenes.sources import Sources
@@ -143,6 +144,29 @@ def test_it_finds_what_a_fixed_delay_leaves_up_to_a_second():
     assert engine.telemetry()["delay_samples"] == pytest.approx(16000 - 800 - 100, abs=190)
 
 
+@pytest.mark.parametrize(("sound", "least_db"), [("white", 50), ("speech", 56), ("rails", 45), ("quiet", 200)])
+def test_a_packed_word_keeps_its_samples(sound, least_db):
+    rng = np.random.default_rng(0)
+    x = {
+        "white": rng.normal(0, 1600, 3000),
+        "speech": FAR[RATE : RATE + 30000],
+        "rails": rng.choice([-32768, -32767, -16384, -1, 0, 16320, 32640, 32767], 3000),
+        "quiet": rng.integers(-127, 128, 3000),
+    }[sound].astype(int)
+    words = [packed(*three) for three in x.reshape(-1, 3).tolist()]
+    error = np.array([unpacked(word, place) for word in words for place in range(3)]) - x
+    assert np.abs(error).max() <= 64
+    assert np.sum(error**2) <= np.sum(x**2) / 10 ** (least_db / 10)
+
+
+@slow
+@pytest.mark.parametrize(("delay", "ppm"), [(0, 0), (0, 100), (200, -200), (4000, 0), (3800, 300)])
+def test_a_packed_line_costs_little_of_the_depth(delay, ppm):
+    echo = late(drifting(ECHO, ppm) if ppm else ECHO, delay)
+    whole, small = (open_engine(load(SPEC | {"align": {"packed": each}}), "c") for each in (False, True))
+    assert removed(small, echo, 7, 11.5) > max(removed(whole, echo, 7, 11.5) - 1, 28)
+
+
 def eventful():
     """A delay, a drift and a jump."""
     return samples_of(drifting(jumping(1000, 1300, 3.5), 100))[: 6 * RATE]
@@ -155,18 +179,19 @@ def eventful():
         pytest.param({"precision": {"profile": "high"}}, id="high", marks=slow),
         pytest.param({"bank": {"edges_hz": [0, 500, 1500, 4000, 8000]}}, id="unequal", marks=slow),
         pytest.param({"microphones": 2, "references": 2}, id="stereo", marks=slow),
+        pytest.param({"references": 2, "align": {"packed": True}}, id="packed", marks=slow),
     ],
 )
 def test_the_c_gives_the_simulators_bits(keys):
     design = load(SPEC | keys)
     samples = eventful()[:, [0] * design.spec.microphones + [1] * design.spec.references]
-    assert_exact(design, samples=samples << design.formats.sample_bits - 16, chunks=(4000, 77))
+    assert_exact(design, samples=samples << design.formats.sample_bits - 16, chunks=(4000, 77, 1, 2, 4))
 
 
 @slow
-@pytest.mark.parametrize("profile", ["standard", "high"])
-def test_nothing_overflows_on_loud_events(profile):
-    design = load(SPEC | {"precision": {"profile": profile}})
+@pytest.mark.parametrize("keys", [{}, {"precision": {"profile": "high"}}, {"align": {"packed": True}}], ids=str)
+def test_nothing_overflows_on_loud_events(keys):
+    design = load(SPEC | keys)
     engine, loud = open_engine(design, "sim", checked=True), np.clip(6 * eventful().astype(int), -32768, 32767)
     for samples in (loud << design.formats.sample_bits - 16, stress_signal(design), stress_signal(design, 1)):
         engine.process(samples)

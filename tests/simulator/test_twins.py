@@ -82,12 +82,13 @@ def test_a_slip_is_found_in_its_function():
 
 
 @pytest.mark.slow
-def test_align_follows_its_twin_with_and_without_a_drift():
-    design = load({"preset": "anc", "chain": ["align", "anc"], "align": {"max_delay_ms": 30}})
+@pytest.mark.parametrize("packed", [False, True])
+def test_align_follows_its_twin_with_and_without_a_drift(packed):
+    design = load({"preset": "anc", "chain": ["align", "anc"], "align": {"max_delay_ms": 30, "packed": packed}})
     samples, engine, twins = synthetic_scene(design, 1).samples, open_engine(design, "sim"), Twins(design, "align", 3)
     engine.process(samples[:2000])
     for following in (0, 1):
         drift = {"following": following, "drift_q32": 400_000, "fraction_q24": 5_000_000, "delay": 200, "resting": 0}
         twins.run(engine.signals() | {key: np.array([value]) for key, value in drift.items()}, samples[2000:2640])
-    assert {"prepare", "interpolate", "run", "listen"} <= {function for function, _ in twins.differences}
+    assert {"prepare", "run", "listen"} <= {function for function, _ in twins.differences}
     assert not {key for key, each in twins.differences.items() if each.share > MOST_SHARE}

@@ -7,14 +7,11 @@ from ....designer.stages import align as c
 from ....designer.stages.align import TAPS, Plan, State
 from ....designer.stages.ports import Timing
 
-MIN_DELAY = TAPS // 2 - 1
-"""The interpolator looks this far ahead."""
-
 
 def slide_delay(state: State, change_q24: i32) -> None:
     fraction_q24 = state.fraction_q24 + change_q24
     delay = state.delay + (fraction_q24 >> 24)
-    if delay >= MIN_DELAY and delay <= Plan.max_delay:
+    if delay >= Plan.min_delay and delay <= Plan.max_delay:
         state.delay = delay
         state.fraction_q24 = fraction_q24 & 0xFFFFFF
 

@@ -7,25 +7,40 @@ result is rounded once, saturated and counted. The search counts bits, and limit
 from ....core.language.functions import kernel, out_of_line
 from ....core.language.integers import REFERENCES, Sample, Sum, i16, i32
 from ....core.language.records import Array, Audio, Subbands
-from ....core.language.vocabulary import clamp, clear, copy, divide, round_shift, saturate
+from ....core.language.vocabulary import clamp, clear, copy, divide, local, round_shift, saturate
 from ....designer.design import TICK
 from ....designer.stages import align as c
 from ....designer.stages.align import TAPS, Plan, State
 from ....designer.stages.ports import Move, Timing
-from .clock_fixed import MIN_DELAY, follow_clock, next_interpolator, set_interpolator
+from .clock_fixed import follow_clock, next_interpolator, set_interpolator
+from .packing import pack, unpack
 from .search_fixed import NOT_FOUND, forget, listen, search
 
 
-def remember(state: State, references: Array[Audio]) -> None:
-    frames = i32(references[0].frames)
-    first = min(frames, Plan.line_length - state.position)
-    for r in range(REFERENCES):
+def remember(state: State, r: i32, x: Array[Sample], count: i32) -> None:
+    """A piece never passes the ring's end."""
+    if Plan.packed:
+        pack(state.words[r * (Plan.line_length // 3) :], state.waiting[3 * r :], state.position, x, count)
+    else:
         line = state.line[r * (Plan.line_length + TAPS) :]
-        copy(line[state.position :], references[r].samples, first)
-        if first < frames:
-            copy(line, references[r].samples[first:], frames - first)
-        if first < frames or state.position < TAPS:
+        copy(line[state.position :], x, count)
+        if state.position < TAPS:
             copy(line[Plan.line_length :], line, TAPS)
+
+
+@out_of_line
+def read(state: State, r: i32, start: i32, x: Array[Sample], count: i32) -> None:
+    if Plan.packed:
+        unpack(state.words[r * (Plan.line_length // 3) :], start, x, count)
+    else:
+        copy(x, state.line[r * (Plan.line_length + TAPS) + start :], count)
+
+
+def recall(state: State, r: i32, start: i32, x: Array[Sample], count: i32) -> None:
+    first = min(count, Plan.line_length - start)
+    read(state, r, start, x, first)
+    if first < count:
+        read(state, r, 0, x[first:], count - first)
 
 
 def behind(position: i32, frames: i32) -> i32:
@@ -38,14 +53,8 @@ def ahead(position: i32, frames: i32) -> i32:
     return end - Plan.line_length if end >= Plan.line_length else end
 
 
-def delay_whole(state: State, references: Array[Audio]) -> None:
-    frames, start = i32(references[0].frames), behind(state.position, state.delay)
-    first = min(frames, Plan.line_length - start)
-    for r in range(REFERENCES):
-        line = state.line[r * (Plan.line_length + TAPS) :]
-        copy(references[r].samples, line[start:], first)
-        if first < frames:
-            copy(references[r].samples[first:], line, frames - first)
+def oldest_tap(state: State) -> i32:
+    return behind(state.position, max(state.delay, Plan.min_delay) + TAPS // 2)
 
 
 @kernel("fir")
@@ -63,27 +72,34 @@ def interpolate(state: State, line: Array[Sample], start: i32, out: Array[Sample
         start = ahead(start, 1)
 
 
+@out_of_line
+def interpolate_packed(state: State, r: i32, out: Array[Sample], count: i32) -> None:
+    window = local(Sample, c.PIECE + TAPS)
+    recall(state, r, oldest_tap(state), window, count + TAPS - 1)
+    interpolate(state, window, 0, out, count)
+
+
 def prepare(state: State, references: Array[Audio]) -> None:
-    remember(state, references)
     frames, done = i32(references[0].frames), 0
-    if state.following:
-        for _ in range(TICK // c.PIECE):
-            if done == frames:
-                break
-            phase = (state.phase + done) & (c.PIECE - 1)
-            if phase == 0:
-                next_interpolator(state)
-            count = min(frames - done, c.PIECE - phase)
-            start = behind(ahead(state.position, done), max(state.delay, MIN_DELAY) + TAPS // 2)
-            for r in range(REFERENCES):
-                interpolate(
-                    state, state.line[r * (Plan.line_length + TAPS) :], start, references[r].samples[done:], count
-                )
-            done += count
-    else:
-        delay_whole(state, references)
-    state.phase = (state.phase + frames) & (c.PIECE - 1)
-    state.position = ahead(state.position, frames)
+    for _ in range(TICK // c.PIECE):
+        if done == frames:
+            break
+        phase = state.position & (c.PIECE - 1)
+        count = min(frames - done, c.PIECE - phase)
+        if state.following and phase == 0:
+            next_interpolator(state)
+        for r in range(REFERENCES):
+            x = references[r].samples[done:]
+            remember(state, r, x, count)
+            if not state.following:
+                if state.delay > Plan.unread:
+                    recall(state, r, behind(state.position, state.delay), x, count)
+            elif Plan.packed:
+                interpolate_packed(state, r, x, count)
+            else:
+                interpolate(state, state.line[r * (Plan.line_length + TAPS) :], oldest_tap(state), x, count)
+        state.position = ahead(state.position, count)
+        done += count
 
 
 def run(state: State, channels: Array[Subbands], references: Array[Subbands]) -> None:
@@ -132,14 +148,18 @@ def tick(state: State, timing: Array[Timing], move: Array[Move]) -> None:
         jumped = state.delay + timing[0].jump
         if timing[0].jump and jumped >= 0 and jumped <= Plan.max_delay and not state.frozen:
             samples, exact = timing[0].jump, True
-        elif state.following and samples == 0 and (state.delay < MIN_DELAY or (state.delay == MIN_DELAY and trimmed)):
+        elif (
+            state.following
+            and samples == 0
+            and (state.delay < Plan.min_delay or (state.delay == Plan.min_delay and trimmed))
+        ):
             # The interpolator needs room, which is first taken from what the canceller has trimmed.
             samples = min(
-                max(trimmed, whole_steps(MIN_DELAY + Plan.move_step)), whole_steps(Plan.max_delay - MIN_DELAY)
+                max(trimmed, whole_steps(Plan.min_delay + Plan.move_step)), whole_steps(Plan.max_delay - Plan.min_delay)
             )
         move[0].samples = samples
         move[0].exact = exact
-        move[0].cramped = state.drift_q32 < 0 and state.delay + trimmed < MIN_DELAY + 2 * Plan.move_step
+        move[0].cramped = state.drift_q32 < 0 and state.delay + trimmed < Plan.min_delay + 2 * Plan.move_step
     if samples:
         state.delay += samples
         trimmed = 0
@@ -153,6 +173,8 @@ def init(state: State) -> None:
 
 def flush(state: State) -> None:
     clear(state.line, len(state.line))
+    clear(state.words, len(state.words))
+    clear(state.waiting, len(state.waiting))
     forget(state)
 
 

@@ -5,33 +5,44 @@ from typing import Any
 from ....core.language.integers import REFERENCES, Pair
 from ....designer.stages import align as c
 from ....designer.stages.align import TAPS, Plan
-from .clock_fixed import MIN_DELAY, next_interpolator
-from .fixed import ahead, behind, delay_whole, remember
+from .clock_fixed import next_interpolator
+from .fixed import ahead, behind, oldest_tap
+from .packing import packed, sample_at
 from .search_fixed import add_phases
 
 
-def interpolate(state: Any, line: Any, start: int, out: Any, count: int) -> None:
-    for n in range(count):
-        total = 0.0
-        for m in range(TAPS):
-            total += line[start + m] * state.interpolator[m]
-        out[n] = total / (1 << 14)
-        start = ahead(start, 1)
+def keep(state: Any, r: int, value: float) -> None:
+    if Plan.packed:
+        waiting = state.waiting[3 * r :]
+        waiting[state.position % 3] = min(max(round(value), -32768), 32767)
+        if state.position % 3 == 2:
+            state.words[(r * Plan.line_length + state.position) // 3] = packed(waiting[0], waiting[1], waiting[2])
+    else:
+        state.line[r * (Plan.line_length + TAPS) + state.position] = value
+        if state.position < TAPS:
+            state.line[r * (Plan.line_length + TAPS) + state.position + Plan.line_length] = value
+
+
+def recalled(state: Any, r: int, position: int) -> float:
+    if Plan.packed:
+        return float(sample_at(state.words[r * (Plan.line_length // 3) :], position))
+    return float(state.line[r * (Plan.line_length + TAPS) + position])
 
 
 def prepare(state: Any, references: Any) -> None:
-    remember(state, references)
-    frames = references[0].frames
-    for n in range(frames if state.following else 0):
-        if (state.phase + n) % c.PIECE == 0:
+    for n in range(references[0].frames):
+        if state.following and state.position % c.PIECE == 0:
             next_interpolator(state)
-        start = behind(ahead(state.position, n), max(state.delay, MIN_DELAY) + TAPS // 2)
         for r in range(REFERENCES):
-            interpolate(state, state.line[r * (Plan.line_length + TAPS) :], start, references[r].samples[n:], 1)
-    if not state.following:
-        delay_whole(state, references)
-    state.phase = (state.phase + frames) % c.PIECE
-    state.position = ahead(state.position, frames)
+            keep(state, r, references[r].samples[n])
+            if state.following:
+                total = 0.0
+                for m in range(TAPS):
+                    total += recalled(state, r, ahead(oldest_tap(state), m)) * state.interpolator[m]
+                references[r].samples[n] = total / (1 << 14)
+            elif state.delay > Plan.unread:
+                references[r].samples[n] = recalled(state, r, behind(state.position, state.delay))
+        state.position = ahead(state.position, 1)
 
 
 def listen(state: Any, channels: Any, references: Any) -> None:

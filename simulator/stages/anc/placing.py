@@ -1,10 +1,25 @@
 """The canceller's decisions about the echo's place in its tail. They are in integers in the float form too."""
 
 from ....core.language.functions import out_of_line
-from ....core.language.integers import CHANNELS, i32
+from ....core.language.integers import CHANNELS, REFERENCES, i32
 from ....core.language.vocabulary import copy
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import Placing, Plan, State
+
+
+def kept_taps(k: i32) -> i32:
+    return Plan.plans[k].taps if k < Plan.low_band_count else Plan.path_taps
+
+
+def kept_start(channel: i32, k: i32, r: i32) -> i32:
+    """Where one reference's checkpoint lies. The bands of a path all have equal taps."""
+    saved = REFERENCES * max(k - Plan.low_band_count, 0) * (Plan.plans[k].taps - Plan.path_taps)
+    return channel * Plan.checkpoint_count + Plan.plans[k].weight_start - saved + r * kept_taps(k)
+
+
+def newest_start(channel: i32, k: i32, r: i32) -> i32:
+    """The same of the weights that it keeps."""
+    return channel * Plan.weight_count + Plan.plans[k].weight_start + (r + 1) * Plan.plans[k].taps - kept_taps(k)
 
 
 def count_vote(placing: Placing, vote: i32) -> None:

@@ -10,7 +10,7 @@ from ....core.language.integers import BANDS, CHANNELS, REFERENCES
 from ....core.language.records import Sizes
 from ....core.language.vocabulary import OCTAVE, copy
 from ....designer.stages import anc_constants as c
-from ....designer.stages.anc_state import Plan
+from ....designer.stages.anc_state import Plan, checkpoint_lengths
 from ....designer.stages.units import DB_PER_OCTAVE_Q8
 from ..floats import Line, log2_of
 from .control_reference import control_update, follow_taper, set_allowance
@@ -160,8 +160,7 @@ def adopt(values: Callable[..., Array], sizes: Sizes) -> None:
     bits, kept_bits = values("filters", "fraction_bits"), values("low_filters", "kept_fraction_bits")
     values("filters", "step")[:] *= 2.0 ** -(bits[:, np.newaxis] + sizes.UPDATE_SHIFT)
     values("weights")[:] *= np.repeat(2.0**-bits, taps.ravel())
-    values("checkpoints")[:] *= np.repeat(
-        2.0 ** (sizes.FILTER_SHIFT - kept_bits), taps[:, : sizes.kept_band_count].ravel()
-    )
+    kept = [2 * length for length in checkpoint_lengths(sizes) if length]
+    values("checkpoints")[:] *= np.repeat(2.0 ** (sizes.FILTER_SHIFT - kept_bits), kept)
     values("checkpoints")[1::2] *= -1
     bits[:] = kept_bits[:] = c.FIRST_FRACTION_BITS

@@ -15,7 +15,7 @@ from ....designer.stages.ports import Move, Timing
 from ..kernels import add_imaginary, add_real, log2_of, peak_bits
 from .filter_fixed import window_energy
 from .low_bands_fixed import keep_checkpoint, roll_back
-from .placing import count_vote, next_band, next_lag, start_matching, stop_matching
+from .placing import count_vote, kept_start, kept_taps, newest_start, next_band, next_lag, start_matching, stop_matching
 
 
 def shift_weights(weights: Array[Pair], taps: i32, shift: i32) -> None:
@@ -69,10 +69,10 @@ def keep_path(state: State, channel: i32) -> None:
     whole = state.rounds[channel]
     if Plan.match_bands and whole.credit > c.PROVEN_CREDIT and not whole.kept:
         for k in range(Plan.kept_band_count):
-            plan, low = Plan.plans[k], state.low_filters[channel * Plan.kept_band_count + k]
-            weights = state.weights[channel * Plan.weight_count + plan.weight_start :]
-            kept = state.checkpoints[channel * Plan.checkpoint_count + plan.weight_start :]
-            keep_checkpoint(state.filters[channel * BANDS + k], low, weights, kept, REFERENCES * plan.taps)
+            band, low = state.filters[channel * BANDS + k], state.low_filters[channel * Plan.kept_band_count + k]
+            for r in range(REFERENCES):
+                kept = state.checkpoints[kept_start(channel, k, r) :]
+                keep_checkpoint(band, low, state.weights[newest_start(channel, k, r) :], kept, kept_taps(k))
         start_matching(state, channel)
 
 
@@ -81,31 +81,31 @@ def start_over(state: State, channel: i32, recall: bool) -> None:
     whole = state.rounds[channel]
     for k in range(BANDS):
         plan, band = Plan.plans[k], state.filters[channel * BANDS + k]
-        weights = state.weights[channel * Plan.weight_count + plan.weight_start :]
         band.confidence_log2 = c.MIN_CONFIDENCE_LOG2
         band.regulariser = 0
         band.held = False
-        if recall and k < Plan.kept_band_count:
-            kept = state.checkpoints[channel * Plan.checkpoint_count + plan.weight_start :]
-            roll_back(
-                band, state.low_filters[channel * Plan.kept_band_count + k], weights, kept, REFERENCES * plan.taps
-            )
-        else:
-            clear(weights, REFERENCES * plan.taps)
+        clear(state.weights[channel * Plan.weight_count + plan.weight_start :], REFERENCES * plan.taps)
+        for r in range(REFERENCES if recall and k < Plan.kept_band_count else 0):
+            low = state.low_filters[channel * Plan.kept_band_count + k]
+            kept = state.checkpoints[kept_start(channel, k, r) :]
+            roll_back(band, low, state.weights[newest_start(channel, k, r) :], kept, kept_taps(k))
     whole.held = False
     whole.credit = c.MAX_CREDIT if recall else 0
 
 
-def likeness_q8(plan: BandPlan, weights: Array[Pair], kept: Array[Complex], lag: i32) -> Pair:
+def likeness_q8(state: State, k: i32, lag: i32) -> Pair:
     """The correlation between the first half of the kept response and the weights `lag` taps later, from -1 to 1."""
     re: i64 = 0
     im: i64 = 0
     new_energy: i64 = 1
     old_energy: i64 = 1
+    taps = Plan.plans[k].taps
     for r in range(REFERENCES):
-        for m in range(r * plan.taps + max(plan.taps >> 1, lag), (r + 1) * plan.taps + min(lag, 0)):
+        weights = state.weights[Plan.plans[k].weight_start + r * taps :]
+        start = kept_start(0, k, r) + kept_taps(k) - taps
+        for m in range(max(taps >> 1, lag), taps + min(lag, 0)):
             new = Complex(weights[m - lag].re >> FILTER_SHIFT, weights[m - lag].im >> FILTER_SHIFT)
-            old = Complex(kept[m].re, -kept[m].im)
+            old = Complex(state.checkpoints[start + m].re, -state.checkpoints[start + m].im)
             re, im = add_real(re, new, old), add_imaginary(im, new, old)
             new_energy, old_energy = add_real(new_energy, new, new), add_real(old_energy, old, old)
     root_log2 = (log2_of(new_energy) + log2_of(old_energy)) >> 1
@@ -141,10 +141,7 @@ def place(state: State, timing: Timing, cramped: bool) -> None:
     placing = state.placing[0]
     if state.rounds[0].kept:
         for index in range(Plan.match_bands):
-            plan = Plan.plans[Plan.first_match_band + index]
-            found = likeness_q8(
-                plan, state.weights[plan.weight_start :], state.checkpoints[plan.weight_start :], placing.lag
-            )
+            found = likeness_q8(state, Plan.first_match_band + index, placing.lag)
             state.likeness_q8[2 * index] = found.re
             state.likeness_q8[2 * index + 1] = found.im
         timing.jump = next_lag(state)

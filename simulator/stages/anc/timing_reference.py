@@ -10,7 +10,7 @@ from ....designer.stages.anc_state import BandPlan, Plan
 from ..floats import Line
 from .filter_reference import window_energy
 from .low_bands_reference import keep_checkpoint, roll_back
-from .placing import count_vote, next_band, next_lag, start_matching, stop_matching
+from .placing import count_vote, kept_start, kept_taps, newest_start, next_band, next_lag, start_matching, stop_matching
 
 
 def shift_weights(weights: Line, taps: int, shift: int) -> None:
@@ -53,10 +53,10 @@ def keep_path(state: Any, channel: int) -> None:
     whole = state.rounds[channel]
     if Plan.match_bands and whole.credit > c.PROVEN_CREDIT and not whole.kept:
         for k in range(Plan.kept_band_count):
-            plan, low = Plan.plans[k], state.low_filters[channel * Plan.kept_band_count + k]
-            weights = state.weights[channel * Plan.weight_count + plan.weight_start :]
-            kept = state.checkpoints[channel * Plan.checkpoint_count + plan.weight_start :]
-            keep_checkpoint(state.filters[channel * BANDS + k], low, weights, kept, REFERENCES * plan.taps)
+            band, low = state.filters[channel * BANDS + k], state.low_filters[channel * Plan.kept_band_count + k]
+            for r in range(REFERENCES):
+                kept = state.checkpoints[kept_start(channel, k, r) :]
+                keep_checkpoint(band, low, state.weights[newest_start(channel, k, r) :], kept, kept_taps(k))
         start_matching(state, channel)
 
 
@@ -64,27 +64,28 @@ def start_over(state: Any, channel: int, recall: bool) -> None:
     whole = state.rounds[channel]
     for k in range(BANDS):
         plan, band = Plan.plans[k], state.filters[channel * BANDS + k]
-        weights = state.weights[channel * Plan.weight_count + plan.weight_start :]
         band.confidence_log2 = c.MIN_CONFIDENCE_LOG2
         band.regulariser = 0
         band.held = False
-        if recall and k < Plan.kept_band_count:
-            kept = state.checkpoints[channel * Plan.checkpoint_count + plan.weight_start :]
-            roll_back(
-                band, state.low_filters[channel * Plan.kept_band_count + k], weights, kept, REFERENCES * plan.taps
-            )
-        else:
-            clear(weights, REFERENCES * plan.taps)
+        clear(state.weights[channel * Plan.weight_count + plan.weight_start :], REFERENCES * plan.taps)
+        for r in range(REFERENCES if recall and k < Plan.kept_band_count else 0):
+            low = state.low_filters[channel * Plan.kept_band_count + k]
+            kept = state.checkpoints[kept_start(channel, k, r) :]
+            roll_back(band, low, state.weights[newest_start(channel, k, r) :], kept, kept_taps(k))
     whole.held = False
     whole.credit = c.MAX_CREDIT if recall else 0
 
 
-def likeness_q8(plan: BandPlan, weights: Line, kept: Line, lag: int) -> complex:
+def likeness_q8(state: Any, k: int, lag: int) -> complex:
     cross, new_energy, old_energy = 0j, 1e-20, 1e-20
+    taps = Plan.plans[k].taps
     for r in range(REFERENCES):
-        for m in range(r * plan.taps + max(plan.taps >> 1, lag), (r + 1) * plan.taps + min(lag, 0)):
-            cross += weights[m - lag] * kept[m].conjugate()
-            new_energy, old_energy = new_energy + abs(weights[m - lag]) ** 2, old_energy + abs(kept[m]) ** 2
+        weights = state.weights[Plan.plans[k].weight_start + r * taps :]
+        start = kept_start(0, k, r) + kept_taps(k) - taps
+        for m in range(max(taps >> 1, lag), taps + min(lag, 0)):
+            new, old = weights[m - lag], state.checkpoints[start + m]
+            cross += new * old.conjugate()
+            new_energy, old_energy = new_energy + abs(new) ** 2, old_energy + abs(old) ** 2
     return cross * (256 / math.sqrt(new_energy * old_energy))
 
 
@@ -111,10 +112,7 @@ def place(state: Any, timing: Any, cramped: bool) -> None:
     placing = state.placing[0]
     if state.rounds[0].kept:
         for index in range(Plan.match_bands):
-            plan = Plan.plans[Plan.first_match_band + index]
-            found = likeness_q8(
-                plan, state.weights[plan.weight_start :], state.checkpoints[plan.weight_start :], placing.lag
-            )
+            found = likeness_q8(state, Plan.first_match_band + index, placing.lag)
             state.likeness_q8[2 * index], state.likeness_q8[2 * index + 1] = int(found.real), int(found.imag)
         timing.jump = next_lag(state)
     elif placing.lately and not state.rounds[0].held:
