@@ -12,6 +12,8 @@ FADE_SHIFT = 6
 
 class Plan(Constants):
     latency: int
+    group: int
+    """The bands that fade as one: all, if they share a decimation, and otherwise each alone."""
     rescales: int
     """Whether it keeps scaled subbands, and fades at the true scale."""
 
@@ -30,8 +32,8 @@ class BandState(StageState):
     bypassed: u16 = member(bound=(0, 1), volatile=True)
     fading: u16 = member(bound=(0, 1))
     """Whether any of the input is in the output."""
-    dry: Array[u16] = array(BANDS, bound=(0, 1 << FADE_SHIFT))
-    """How far the input has faded in."""
+    dry: Array[u16] = array(lambda n: n.BANDS // n.group, bound=(0, 1 << FADE_SHIFT))
+    """How far the input has faded in, for each group."""
 
 
 class AudioState(StageState):

@@ -1,11 +1,10 @@
 """Fades the subbands to what they were before the stages that `bypass` leaves out."""
 
 from ....core.language.functions import out_of_line
-from ....core.language.integers import BANDS, Complex, Sample, i32
+from ....core.language.integers import Complex, Sample, i32
 from ....core.language.records import Subbands
 from ....core.language.vocabulary import clamp, round_shift, round_subband
 from ....designer.stages.bypass import FADE_SHIFT, BandState, HeardBands, Plan
-from ..kernels import slide
 
 
 def blend(wet: Sample, heard: Sample, dry: i32) -> Sample:
@@ -16,13 +15,14 @@ def blend(wet: Sample, heard: Sample, dry: i32) -> Sample:
 def fade(state: BandState, block: Subbands, heard: HeardBands) -> None:
     move = 1 if state.bypassed else -1
     fading = 0
-    for k in range(BANDS):
-        dry = state.dry[k]
-        for n in range(block.count[k]):
-            wet, old = block.samples[k][n], heard.samples[k][n]
+    for first in range(len(state.dry)):
+        dry = state.dry[first]
+        for n in range(block.count[first]):
             dry = clamp(dry + move, 0, 1 << FADE_SHIFT)
-            block.samples[k][n] = Complex(blend(wet.re, old.re, dry), blend(wet.im, old.im, dry))
-        state.dry[k] = dry
+            for k in range(first, first + Plan.group):
+                wet, old = block.samples[k][n], heard.samples[k][n]
+                block.samples[k][n] = Complex(blend(wet.re, old.re, dry), blend(wet.im, old.im, dry))
+        state.dry[first] = dry
         fading |= dry
     state.fading = fading != 0
 
@@ -30,12 +30,13 @@ def fade(state: BandState, block: Subbands, heard: HeardBands) -> None:
 def keep(state: BandState, block: Subbands, heard: HeardBands) -> None:
     heard.kept = state.bypassed | state.fading
     if heard.kept:
-        for k in range(BANDS):
-            slide(heard.samples[k], block.samples[k], block.count[k])
-            if Plan.rescales:
-                for n in range(block.count[k]):
-                    old, exponent = block.samples[k][n], block.exponents[n]
-                    heard.samples[k][n] = Complex(round_shift(old.re, exponent), round_shift(old.im, exponent))
+        for first in range(len(state.dry)):
+            for n in range(block.count[first]):
+                for k in range(first, first + Plan.group):
+                    old = block.samples[k][n]
+                    if Plan.rescales:
+                        old = Complex(round_shift(old.re, block.exponents[n]), round_shift(old.im, block.exponents[n]))
+                    heard.samples[k][n] = old
 
 
 def run(state: BandState, block: Subbands, heard: HeardBands) -> None:

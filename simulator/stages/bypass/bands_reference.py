@@ -4,7 +4,7 @@ from typing import Any
 
 from ....core.language.integers import BANDS
 from ....core.language.vocabulary import clamp, copy
-from ....designer.stages.bypass import FADE_SHIFT
+from ....designer.stages.bypass import FADE_SHIFT, Plan
 
 
 def keep(state: Any, block: Any, heard: Any) -> None:
@@ -16,8 +16,10 @@ def keep(state: Any, block: Any, heard: Any) -> None:
 def run(state: Any, block: Any, heard: Any) -> None:
     if heard.kept:
         state.fading = 0
-        for k in range(BANDS):
-            for n in range(block.count[k]):
-                state.dry[k] = clamp(state.dry[k] + (1 if state.bypassed else -1), 0, 1 << FADE_SHIFT)
-                block.samples[k][n] += (heard.samples[k][n] - block.samples[k][n]) * (state.dry[k] / (1 << FADE_SHIFT))
-            state.fading = max(state.fading, min(state.dry[k], 1))
+        for first in range(len(state.dry)):
+            for n in range(block.count[first]):
+                state.dry[first] = clamp(state.dry[first] + (1 if state.bypassed else -1), 0, 1 << FADE_SHIFT)
+                share = state.dry[first] / (1 << FADE_SHIFT)
+                for k in range(first, first + Plan.group):
+                    block.samples[k][n] += (heard.samples[k][n] - block.samples[k][n]) * share
+            state.fading = max(state.fading, min(state.dry[first], 1))
