@@ -89,6 +89,8 @@ class Plan(Constants):
     words: int
     shifts: int
     """Of a word's samples, those that a tick takes."""
+    early_shifts: int
+    """Of those, the ones that the tick itself takes. The rest wait for the next call."""
     parts: int
     """The ticks of one band's block."""
     turns: int
@@ -134,6 +136,14 @@ class State(StageState):
     paused: u16 = _whole(bound=(0, 2))
     """While it follows a drift, which takes its time, the search has only every third tick."""
     turn: u16 = _whole(bound=lambda n: (0, n.turns - 1))
+    unfinished: u16 = _whole(bound=(0, 1))
+    """The turn has had only its early shifts."""
+    block: Array[i32] = array(BLOCK_WORDS, whole=True)
+    """The microphone's words at one shift."""
+    powers: Array[u16] = array(lambda n: n.shifts * n.steps, whole=True)
+    """Of the turn's lags."""
+    ripe: u16 = _whole(bound=(0, 1))
+    """A band's last turn is over, and the scores have not been looked at since."""
     dithers: Array[u32] = array(lambda n: n.band_count, whole=True)
     fill: Array[u16] = array(lambda n: n.band_count, bound=(0, WORD), whole=True)
     phases: Array[i32] = array(lambda n: 2 * n.band_count * n.words, bound=(0, (1 << 2 * WORD) - 1), whole=True)
@@ -186,6 +196,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
         steps=steps,
         words=max(steps, (max_delay // min(decimations) + WORD) // WORD + 2) + BLOCK_WORDS,
         shifts=shifts,
+        early_shifts=max(shifts // 2, 1),
         parts=parts,
         turns=max(parts * len(decimations), BLOCK * max(decimations) // TICK),
         margin=round(_MARGIN_SECONDS * rate),

@@ -14,7 +14,7 @@ from ....designer.stages.align import TAPS, Plan, State
 from ....designer.stages.ports import Move, Timing
 from .clock_fixed import follow_clock, next_interpolator, set_interpolator
 from .packing import pack, unpack
-from .search_fixed import NOT_FOUND, forget, listen, search
+from .search_fixed import NOT_FOUND, finish_turn, forget, found_echo, listen, start_turn
 
 
 def remember(state: State, r: i32, x: Array[Sample], count: i32) -> None:
@@ -80,6 +80,8 @@ def interpolate_packed(state: State, r: i32, out: Array[Sample], count: i32) -> 
 
 
 def prepare(state: State, references: Array[Audio]) -> None:
+    if state.unfinished:
+        finish_turn(state)
     frames, done = i32(references[0].frames), 0
     for _ in range(TICK // c.PIECE):
         if done == frames:
@@ -114,10 +116,7 @@ def whole_steps(samples: i32) -> i32:
 
 def wanted_move(state: State, cancelling: bool, deep: bool) -> i32:
     """Of the search."""
-    state.paused = state.paused + state.following if state.paused < 2 else 0
-    if state.resting or state.paused:
-        return 0
-    echo = search(state)
+    echo = found_echo(state)
     if echo == NOT_FOUND or state.frozen:
         return 0
     samples = whole_steps(clamp(echo - Plan.margin, -state.delay, Plan.max_delay - state.delay))
@@ -164,6 +163,9 @@ def tick(state: State, timing: Array[Timing], move: Array[Move]) -> None:
         state.delay += samples
         trimmed = 0
         forget(state)
+    state.paused = state.paused + state.following if state.paused < 2 else 0
+    if not (state.resting or state.paused or samples):
+        start_turn(state)
     report(state, trimmed)
 
 

@@ -8,7 +8,7 @@ from ....designer.stages.align import TAPS, Plan
 from .clock_fixed import next_interpolator
 from .fixed import ahead, behind, oldest_tap
 from .packing import packed, sample_at
-from .search_fixed import add_phases
+from .search_fixed import add_phases, finish_turn
 
 
 def keep(state: Any, r: int, value: float) -> None:
@@ -30,6 +30,8 @@ def recalled(state: Any, r: int, position: int) -> float:
 
 
 def prepare(state: Any, references: Any) -> None:
+    if state.unfinished:
+        finish_turn(state)
     for n in range(references[0].frames):
         if state.following and state.position % c.PIECE == 0:
             next_interpolator(state)

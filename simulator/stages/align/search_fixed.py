@@ -6,9 +6,9 @@ turning it, so the correlations of short blocks are added up as powers.
 """
 
 from ....core.language.functions import out_of_line, unrolled
-from ....core.language.integers import REFERENCES, Pair, i32, i64, u16, u32
+from ....core.language.integers import REFERENCES, Pair, i32, i64, u32
 from ....core.language.records import Array, Subbands
-from ....core.language.vocabulary import clear, divide, local, unlikely, wrap_u32
+from ....core.language.vocabulary import clear, divide, unlikely, wrap_u32
 from ....designer.stages import align as c
 from ....designer.stages.align import BLOCK_WORDS, WORD, Plan, State
 
@@ -73,7 +73,7 @@ def forget(state: State) -> None:
             words[m] = drawn
         words[0] = words[Plan.words] = state.fill[index] = 0
     clear(state.scores, len(state.scores))
-    state.steady = 0
+    state.steady = state.unfinished = state.ripe = 0
 
 
 def nibbles(pairs: i32) -> i32:
@@ -93,9 +93,9 @@ def block_power(block: Array[i32], words: Array[i32]) -> i32:
     re_fours, im_fours = 0, 0
     for first in range(0, BLOCK_WORDS, 3):
         re_pairs, im_pairs = 0, 0
-        for m in range(first, first + 3):
-            unlike = block[m] ^ words[m]
-            high = (unlike >> 1) ^ (words[m] & ~block[m])
+        for m in range(3):
+            unlike = block[first + m] ^ words[first + m]
+            high = (unlike >> 1) ^ (words[first + m] & ~block[first + m])
             re_pairs += high & _LOW_BITS
             im_pairs += (high ^ unlike) & _LOW_BITS
         re_fours += nibbles(re_pairs)
@@ -104,30 +104,50 @@ def block_power(block: Array[i32], words: Array[i32]) -> i32:
     return re * re + im * im
 
 
+def next_turn(state: State) -> None:
+    state.turn = state.turn + 1 if state.turn + 1 < Plan.turns else 0
+
+
+def first_shift(state: State) -> i32:
+    return state.turn % Plan.parts * Plan.shifts
+
+
 @out_of_line
-def correlate(state: State, index: i32, first_shift: i32) -> None:
-    """A share of one band's lags. The references are seen after their delay, so the microphone's block is as old."""
+def correlate(state: State, shift: i32, end: i32) -> None:
+    """Some shifts of this turn. The references are seen after their delay, so the microphone's block is as old."""
+    index, block = state.turn // Plan.parts, state.block
     decimation, words = Plan.decimations[index], state.phases[2 * index * Plan.words + 1 :]
-    block, powers = local(i32, BLOCK_WORDS), local(u16, Plan.shifts * Plan.steps)
-    shifts, power_sum = min(Plan.shifts, WORD - first_shift), 0
-    for shift in range(shifts):
-        age = divide(state.delay + (decimation >> 1), decimation) + first_shift + shift
+    for each in range(shift, end):
+        age = divide(state.delay + (decimation >> 1), decimation) + first_shift(state) + each
         start = divide(age, WORD)
         bits = 2 * (age - start * WORD)
         for m in range(BLOCK_WORDS):
             block[m] = (words[start + m] >> bits) | ((words[start + m + 1] & ((1 << bits) - 1)) << 2 * WORD - bits)
         for step in range(Plan.steps):
-            powers[shift * Plan.steps + step] = block_power(block, words[Plan.words + step :])
-            power_sum += powers[shift * Plan.steps + step]
+            state.powers[each * Plan.steps + step] = block_power(block, words[Plan.words + step :])
+
+
+@out_of_line
+def finish_turn(state: State) -> None:
+    """What the tick has left of its turn, so that no call has it all. It must come before the next samples."""
+    shifts, powers = min(Plan.shifts, WORD - first_shift(state)), state.powers
+    correlate(state, Plan.early_shifts, shifts)
+    power_sum = 0
+    for m in range(shifts * Plan.steps):
+        power_sum += powers[m]
     # Tones are alike at all lags, and so count for little.
     mean = divide(power_sum, shifts * Plan.steps)
-    scale_q16, ratio_q8 = divide(1 << 16, max(mean, c.BLOCK // 2)), divide(decimation << 8, Plan.lag_samples)
+    scale_q16 = divide(1 << 16, max(mean, c.BLOCK // 2))
+    ratio_q8 = divide(Plan.decimations[state.turn // Plan.parts] << 8, Plan.lag_samples)
     for shift in range(shifts):
         for step in range(Plan.steps):
-            lag = ((step * WORD - first_shift - shift) * ratio_q8 + 128) >> 8
+            lag = ((step * WORD - first_shift(state) - shift) * ratio_q8 + 128) >> 8
             if lag >= 0 and lag < Plan.lags:
                 gain_q6 = min(((powers[shift * Plan.steps + step] - mean) * scale_q16) >> 10, c.MAX_GAIN_Q6)
                 state.scores[lag] += gain_q6 - ((state.scores[lag] + (1 << c.SCORE_SHIFT - 1)) >> c.SCORE_SHIFT)
+    state.unfinished = 0
+    state.ripe = first_shift(state) + Plan.shifts >= WORD
+    next_turn(state)
 
 
 @out_of_line
@@ -152,12 +172,16 @@ def steady_peak(state: State) -> i32:
     return onset if state.steady == c.STEADY_BLOCKS else -1
 
 
-def search(state: State) -> i32:
-    """A tick's work. Returns the samples by which the echo follows the delayed references, or NOT_FOUND."""
-    index, first_shift = state.turn // Plan.parts, state.turn % Plan.parts * Plan.shifts
-    state.turn = state.turn + 1 if state.turn + 1 < Plan.turns else 0
-    if index >= Plan.band_count:
-        return NOT_FOUND
-    correlate(state, index, first_shift)
-    peak = steady_peak(state) if first_shift + Plan.shifts >= WORD else -1
+def start_turn(state: State) -> None:
+    if state.turn < Plan.band_count * Plan.parts:
+        correlate(state, 0, min(Plan.early_shifts, WORD - first_shift(state)))
+        state.unfinished = 1
+    else:
+        next_turn(state)
+
+
+def found_echo(state: State) -> i32:
+    """The samples by which the echo follows the delayed references, once a band has had all its turns, or NOT_FOUND."""
+    peak = steady_peak(state) if state.ripe else -1
+    state.ripe = 0
     return NOT_FOUND if peak < 0 else peak * Plan.lag_samples - state.delay
