@@ -8,16 +8,17 @@ from specs import random_bank, random_chunks, random_precision
 from barkforge.api import load, open_engine
 from barkforge.codegen.targets import TARGETS
 from barkforge.hil.emulators.choice import why_not_emulated
+from barkforge.hil.emulators.engine import EmulatorEngine
 from barkforge.validation.scenes.stress import stress_signal
 
 CORES = ["cortex-m4", "cortex-m55", "cortex-m3", "cortex-m0plus", "rv32imc", "cortex-a53", "hexagon", "esp32"]
 
 
-def random_design(preset, seed, *, standard=False):
+def random_design(preset, seed, profile=None):
     rng = np.random.default_rng(seed)
     spec = {"preset": preset, "precision": random_precision(rng)} | random_bank(rng)
-    if standard:
-        spec["precision"] |= {"profile": "standard", "weight_bits": 32}
+    if profile:
+        spec["precision"] |= {"profile": profile, "weight_bits": 32}
     return load(spec), random_chunks(rng)
 
 
@@ -37,8 +38,27 @@ def test_the_c_is_the_simulator(preset, seed):
 def test_the_machine_code_is_the_simulator(core, seed):
     if reason := why_not_emulated(TARGETS[core]):
         pytest.skip(reason)
-    design, chunks = random_design(["bank", "anc"][seed % 2], 100 + 10 * CORES.index(core) + seed, standard=True)
+    design, chunks = random_design(["bank", "anc"][seed % 2], 100 + 10 * CORES.index(core) + seed, "standard")
     assert_exact(design, "emulator", core, chunks=chunks)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("core", "seed"), [("cortex-m4", 300), ("cortex-m4", 301), ("cortex-m3", 302)])
+def test_the_high_profile_is_the_simulator(core, seed):
+    design, chunks = random_design("bank", seed, "high")
+    assert_exact(design, "emulator", core, chunks=chunks)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["paper-bank", "anc"])
+def test_the_high_profile_costs_at_most_two_and_a_half_times_the_standard(preset):
+    costs = []
+    for profile in ("standard", "high"):
+        design = load({"preset": preset, "precision": {"profile": profile}})
+        samples = np.random.default_rng(0).integers(-5000, 5000, (1024, design.inputs))
+        with EmulatorEngine(design, TARGETS["cortex-m4"], counting=True) as engine:
+            costs.append(engine.measure(samples << design.formats.sample_bits - 16).instructions)
+    assert costs[1] <= 2.5 * costs[0]
 
 
 @pytest.mark.parametrize("kind", ["sim", "float"])

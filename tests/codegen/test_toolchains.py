@@ -20,6 +20,7 @@ from barkforge.hil.emulators.qemu_machine import QemuMachine
 from barkforge.hil.project import shipped_files
 
 SPECS = {name: {"preset": name} for name in preset_names()} | {"long": {"preset": "aec", "anc": {"tail_ms": 256}}}
+HIGH = {"preset": "paper-bank", "precision": {"profile": "high"}}
 STRICT = "-Wall -Wextra -Wconversion -pedantic -Werror"
 HARDENED = "-O2 -fstack-protector-all -fno-omit-frame-pointer"
 ARM_HARDENED = {
@@ -46,11 +47,12 @@ def matrix():
     yield from (("aec", core, "gcc", HARDENED) for core in ("cortex-a53", "esp32"))
     yield from (("aec", core, "zig", "-Os") for core in ("cortex-a53", "hexagon"))
     yield from (("long", "cortex-m55", compiler, "-O2") for compiler in OTHERS)
+    yield "high", "cortex-m55", "gcc", HARDENED
 
 
 @cache
 def sources_of(spec, core):
-    design = load(SPECS[spec] | {"name": "unit"})
+    design = load((HIGH if spec == "high" else SPECS[spec]) | {"name": "unit"})
     sources = shipped_files(design, TARGETS[core])
     return sources | kernel_label(design, TARGETS[core], sources)
 
