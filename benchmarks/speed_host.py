@@ -1,115 +1,97 @@
-"""Times on this machine: the engines beside libspeexdsp, the commands, and specs that nothing was tuned for."""
+"""Times on this machine: the engines beside libspeexdsp, and the commands."""
 
 import ctypes
+import math
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from functools import partial
 from itertools import repeat
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import psutil
 import speex
+from speed_specs import Row, scene, specs, speex_tail
 from target_peers import FRAMES, render
 
 from barkforge.api import load, open_engine
 from barkforge.codegen.toolchain.compiler import build_library
-from barkforge.core.engine import Array
-from barkforge.designer.design import Design
+from barkforge.core.engine import Array, Engine
 from barkforge.validation.audio.files import write_audio
-from barkforge.validation.scenes.hooks import pipeline
 from barkforge.validation.scenes.scene import ratio_db
-from barkforge.validation.scenes.sources import Sources
 
-Row = dict[str, Any]
-PRESETS = ("paper-bank", "anc", "aec", "denoise", "voice", "bss", "wavelet-ica")
-UNTUNED: dict[str, Row] = {
-    "bank, 8 kHz, 4 bands": {"preset": "bank", "sample_rate": 8000, "bank": {"bands": 4}},
-    "bank, 48 kHz, 24 bands": {"preset": "bank", "sample_rate": 48000, "bank": {"bands": 24}},
-    "bank, 191 taps": {"preset": "bank", "bank": {"taps": 191}},
-    "bank, high": {"preset": "bank", "precision": {"profile": "high"}},
-    "anc, 8 kHz": {"preset": "anc", "sample_rate": 8000},
-    "anc, 48 kHz": {"preset": "anc", "sample_rate": 48000},
-    "anc, 48 kHz, 24 direct bands": {"preset": "anc", "sample_rate": 48000, "bank": {"bands": 24}},
-    "anc, 256 ms tail": {"preset": "anc", "anc": {"tail_ms": 256}},
-    "anc, high": {"preset": "anc", "precision": {"profile": "high"}},
-    "aec, 48 kHz": {"preset": "aec", "sample_rate": 48000},
-    "denoise, 48 kHz": {"preset": "denoise", "sample_rate": 48000},
-    "bss, 8 kHz": {"preset": "bss", "sample_rate": 8000},
-    "bss, 48 kHz": {"preset": "bss", "sample_rate": 48000},
-    "wavelet-ica, 48 kHz": {"preset": "wavelet-ica", "sample_rate": 48000},
-}
 _SECONDS = 8
+_BLOCK = 160
 
 
-def engines(audio: Path | None) -> Iterator[Row]:
-    """Nanoseconds a frame."""
-    for label, spec in ({preset: preset for preset in PRESETS} | UNTUNED).items():
+def engines(preset: str, audio: Path | None) -> Iterator[Row]:
+    """Nanoseconds a frame: of each engine in one call, and of the C in calls of `_BLOCK` frames from Python."""
+    for label, spec in specs(preset).items():
         design = load(spec)
-        samples = _samples(design, audio)
-        row: Row = {"spec": label}
-        for kind in ("c", "sim", "float"):
-            row[f"{kind}_ns"] = _nanoseconds(partial(open_engine(design, kind).process, samples), len(samples))
-        peer = _speex_nanoseconds(design, samples) if hasattr(design.spec, "anc") and not design.formats.high else None
-        yield row | {
-            "sim_over_c": row["sim_ns"] / row["c_ns"],
-            "speex_ns": peer,
-            "speex_over_c": peer and peer / row["c_ns"],
-        }
+        samples = scene(design, audio, _SECONDS)
+        opened = {kind: open_engine(design, kind) for kind in ("c", "sim", "float")}
+        work = {kind: partial(engine.process, samples) for kind, engine in opened.items()}
+        work["c_in_blocks"] = partial(_in_blocks, opened["c"], np.split(samples, range(_BLOCK, len(samples), _BLOCK)))
+        with ExitStack() as stack:
+            if tail := speex_tail(design):
+                work["speex"] = _speex(stack.enter_context(speex.echo_state(design.sample_rate, FRAMES, tail)), samples)
+            times = _nanoseconds(work, len(samples))
+        peer = times.pop("speex", None)
+        yield {"spec": label} | times | {"speex": peer, "speex_over_c": peer and peer / times["c"]}
 
 
-def commands(audio: Path | None) -> Iterator[Row]:
+def commands(preset: str, audio: Path | None) -> Iterator[Row]:
     """Seconds with warm caches, and the peak memory of `run`."""
+    design = load(preset)
+    second = scene(design, audio, _SECONDS)[: design.sample_rate]
     with tempfile.TemporaryDirectory() as folder:
-        for preset in PRESETS:
-            design = load(preset)
-            second = _samples(design, audio)[: design.sample_rate]
-            for seconds in (1, 3600):
-                path = Path(folder, f"{seconds}.wav")
-                write_audio(path, repeat(second, seconds), design, design.inputs, seconds * len(second))
-            row: Row = {"preset": preset}
-            for name, arguments in {
-                "help": ["--help"],
-                "generate": ["generate", preset, "-o", preset],
-                "build": ["build", preset, "-o", preset],
-                "run_1_s": ["run", preset, "1.wav", "-o", "out.wav"],
-            }.items():
-                row[name], memory = min(_command(folder, arguments) for _ in range(3))
-            row["run_1_h"], hour_memory = _command(folder, ["run", preset, "3600.wav", "-o", "out.wav"])
-            yield row | {"1_s_mb": memory, "1_h_mb": hour_memory}
+        for seconds in (1, 3600):
+            path = Path(folder, f"{seconds}.wav")
+            write_audio(path, repeat(second, seconds), design, design.inputs, seconds * len(second))
+        row: Row = {"preset": preset}
+        for name, arguments in {
+            "help": ["--help"],
+            "generate": ["generate", preset, "-o", preset],
+            "build": ["build", preset, "-o", preset],
+            "run_1_s": ["run", preset, "1.wav", "-o", "out.wav"],
+        }.items():
+            row[name], memory = min(_command(folder, arguments) for _ in range(2))
+        row["run_1_h"], hour_memory = _command(folder, ["run", preset, "3600.wav", "-o", "out.wav"])
+    yield row | {"1_s_mb": memory, "1_h_mb": hour_memory}
 
 
-def _samples(design: Design, audio: Path | None) -> Array:
-    scene = pipeline(design).scene(design, Sources(design.sample_rate, audio), _SECONDS)
-    return np.asarray(scene.samples, design.formats.sample_ctype.removesuffix("_t"))
+def _in_blocks(engine: Engine, blocks: list[Array]) -> None:
+    for block in blocks:
+        engine.process(block)
 
 
-def _nanoseconds(work: Callable[[], object], frames: int) -> float:
-    """The least of several runs, of which the first also warms up."""
-    times = []
+def _nanoseconds(work: Mapping[str, Callable[[], object]], frames: int) -> dict[str, float]:
+    """The least of several runs, of which the first also warms up. They take turns, so that all meet the same load."""
+    least = dict.fromkeys(work, math.inf)
     for _ in range(7):
-        start = time.thread_time()
-        work()
-        times.append(time.thread_time() - start)
-    return 1e9 * min(times) / frames
+        for name, run in work.items():
+            start = time.thread_time()
+            run()
+            least[name] = min(least[name], 1e9 * (time.thread_time() - start) / frames)
+    return least
 
 
-def _speex_nanoseconds(design: Any, samples: Array) -> float:
+def _speex(state: ctypes.c_void_p, samples: Array) -> Callable[[], object]:
+    """A run of libspeexdsp over the samples, called from C."""
     driver = ctypes.CDLL(str(build_library({"driver.c": render("speex_driver.c", frames=FRAMES)})))
     primary, reference = np.ascontiguousarray(samples.T)
     out = np.zeros_like(primary)
-    tail = round(design.spec.anc.tail_ms * design.sample_rate / 1000)
-    with speex.echo_state(design.sample_rate, FRAMES, tail) as state:
-        pointers = [ctypes.c_void_p(values.ctypes.data) for values in (primary, reference, out)]
-        work = partial(driver.drive, speex.LIBRARY.speex_echo_cancellation, state, *pointers, ctypes.c_size_t(len(out)))
-        nanoseconds = _nanoseconds(work, len(out))
+    pointers = [values.ctypes.data_as(ctypes.c_void_p) for values in (primary, reference, out)]
+    run = partial(driver.drive, speex.LIBRARY.speex_echo_cancellation, state, *pointers, ctypes.c_size_t(len(out)))
+    for _ in range(2):
+        run()
     if not 1 < ratio_db(primary, out) < 10:
         raise SystemExit("libspeexdsp did not cancel the noise")
-    return nanoseconds
+    return run
 
 
 def _command(folder: str, arguments: list[str]) -> tuple[float, int]:

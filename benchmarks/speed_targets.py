@@ -8,23 +8,29 @@ from typing import Any
 
 import numpy as np
 import target_peers
+from speed_specs import Row, scene, specs, speex_tail
 from target_peers import FRAMES
 
 from barkforge.api import load, open_engine
 from barkforge.codegen.targets import TARGETS, Target
-from barkforge.codegen.toolchain.compiler import Toolchain
+from barkforge.codegen.toolchain.compiler import ZIG, Toolchain
 from barkforge.core.engine import Array
 from barkforge.designer.design import Design
 from barkforge.hil.emulators.choice import open_machine
 from barkforge.hil.emulators.engine import EmulatorEngine
 from barkforge.hil.emulators.image import Image
-from barkforge.hil.profile.measure import profile
-from barkforge.validation.scenes.hooks import pipeline
+from barkforge.hil.profile.measure import count_audio, profile
+from barkforge.validation.cost import measure_cost
 from barkforge.validation.scenes.scene import ratio_db
-from barkforge.validation.scenes.sources import Sources
 
-CORES = ("cortex-m4", "cortex-m55", "cortex-m3", "cortex-m0plus", "rv32imc", "cortex-a53", "hexagon")
-SHORT_FRAMES = 16
+_SMALL = ("cortex-m4", "cortex-m55")
+_LARGE = ("cortex-a53", "hexagon")
+_CORES = {
+    "anc": ("cortex-m4", "cortex-m7", "cortex-m33", "cortex-m55", "cortex-m3", "cortex-m0plus", "rv32imc", *_LARGE),
+    "paper-bank": (*_SMALL, "cortex-m3", "cortex-m0plus", "rv32imc", *_LARGE),
+    "aec": (*_SMALL, *_LARGE),
+}
+_SHORT_CALLS = (16, 64)
 SECONDS = 3
 COUNTED = 64 * FRAMES
 """The last samples of the audio. The adaptive filters run uncounted until then, since SpeexDSP starts on a cheaper
@@ -32,6 +38,11 @@ path."""
 _PEER_MEMORY = 200_000
 _FLOAT_UNITS = {
     "cortex-m4": ("-mfloat-abi=hard -mfpu=fpv4-sp-d16", "-target thumb-freestanding-eabihf -mcpu=cortex_m4+vfp4d16sp"),
+    "cortex-m7": ("-mfloat-abi=hard -mfpu=fpv5-d16", "-target thumb-freestanding-eabihf -mcpu=cortex_m7+fp_armv8d16"),
+    "cortex-m33": (
+        "-mfloat-abi=hard -mfpu=fpv5-sp-d16",
+        "-target thumb-freestanding-eabihf -mcpu=cortex_m33+dsp+fp_armv8d16sp",
+    ),
     "cortex-m55": ("", ""),
     "cortex-a53": ("", ""),
 }
@@ -50,33 +61,60 @@ class Count:
     check: str
 
 
-def rows(preset: str, cores: Iterable[str], audio: Path | None) -> Iterator[dict[str, Any]]:
+def targets(preset: str, audio: Path | None, peers: bool) -> Iterator[Row]:
+    """A preset on each core, by each compiler, and then its peer's fastest build."""
     design = load(preset)
-    samples = pipeline(design).scene(design, Sources(design.sample_rate, audio), SECONDS).samples
-    samples = samples[: len(samples) // FRAMES * FRAMES].astype(np.int16)
-    for target in map(TARGETS.__getitem__, cores):
-        peer_name, peer_counts = (
-            ("portable C", _portable) if target.name == "hexagon" else _PEERS.get(preset, (None, None))
+    samples = _samples(design, audio)
+    for target in map(TARGETS.__getitem__, _CORES.get(preset, _SMALL)):
+        yield from _compared(preset, design, target, _toolchains(target, ("",)), samples, peers)
+
+
+def variants(preset: str, audio: Path | None, peers: bool) -> Iterator[Row]:
+    """Other rates, tails and profiles on Cortex-M4."""
+    for label, spec in specs(preset).items():
+        if label != preset:
+            design = load(spec)
+            yield from _compared(label, design, TARGETS["cortex-m4"], [ZIG], _samples(design, audio), peers)
+
+
+def calls(preset: str, audio: Path | None) -> Iterator[Row]:
+    """The mean of short calls over the audio, and the worst call that `profile` finds there or in its own inputs."""
+    design = load(preset)
+    samples = _samples(design, audio)
+    for target, frames in product(map(TARGETS.__getitem__, _SMALL), _SHORT_CALLS):
+        counts = [count_audio(design, target, samples, ZIG, frames)]
+        cost = measure_cost(design, target, ZIG, frames, counts).instructions_per_sample
+        yield (
+            {"preset": preset, "core": target.name, "frames": frames}
+            | vars(cost)
+            | {"worst_over_mean": cost.worst / cost.mean}
         )
-        ours, toolchain = min(
-            ((_ours(design, target, toolchain, samples), toolchain) for toolchain in _toolchains(target, ("",))),
-            key=lambda pair: pair[0].instructions,
+
+
+def _samples(design: Design, audio: Path | None) -> Array:
+    samples = scene(design, audio, SECONDS)
+    return samples[: len(samples) // FRAMES * FRAMES]
+
+
+def _compared(
+    label: str, design: Design, target: Target, toolchains: Iterable[Toolchain], samples: Array, peers: bool
+) -> Iterator[Row]:
+    """The ratios are to the first row."""
+    counts = [("barkforge", _ours(design, target, toolchain, samples)) for toolchain in toolchains]
+    name, builds = _peer_of(label, target)
+    if peers and builds and (theirs := list(builds(design, target, samples))):
+        cycles = min((count.cycles for count in theirs if count.cycles), default=None)
+        counts.append((name, replace(min(theirs, key=lambda count: count.instructions), cycles=cycles)))
+    first = counts[0][1]
+    for code, count in counts:
+        yield (
+            {"spec": label, "core": target.name, "code": code}
+            | vars(count)
+            | {
+                "instructions_ratio": count.instructions / first.instructions,
+                "cycles_ratio": count.cycles and first.cycles and count.cycles / first.cycles,
+            }
         )
-        short = profile(design, target, samples[-COUNTED // 4 :], toolchain, SHORT_FRAMES).instructions_per_sample
-        counts = list(peer_counts(design, target, samples)) if peer_counts else []
-        peer = min(counts, key=lambda count: count.instructions, default=None)
-        cycles = min((count.cycles for count in counts if count.cycles), default=None)
-        yield {
-            "preset": preset,
-            "core": target.name,
-            "ours": ours,
-            "peer_name": peer_name if peer else None,
-            "peer": peer and replace(peer, cycles=cycles),
-            "fewer_instructions": peer and peer.instructions / ours.instructions,
-            "fewer_cycles": cycles and ours.cycles and cycles / ours.cycles,
-            "short_mean": short.mean / ours.instructions,
-            "short_worst": short.worst / short.mean,
-        }
 
 
 def _toolchains(target: Target, levels: Iterable[str]) -> Iterator[Toolchain]:
@@ -155,12 +193,13 @@ def _cmsis(design: Any, target: Target, samples: Array) -> Iterator[Count]:
             yield _peer(target_peers.cmsis_bank(design.bank, target, toolchain, *functions), toolchain, samples, check)
 
 
-def _speex(design: Any, target: Target, samples: Array) -> Iterator[Count]:
+def _speex(design: Design, target: Target, samples: Array) -> Iterator[Count]:
     def check(out: Array) -> str:
         # The speech, which is half of the power, is meant to stay.
         return _at_least("power removed", ratio_db(samples[-COUNTED:, 0], out[-COUNTED:]), 1)
 
-    tail = round(design.spec.anc.tail_ms * design.sample_rate / 1000)
+    if not (tail := speex_tail(design)):
+        return
     builds = [("fixed", toolchain) for toolchain in _toolchains(target, ("", "-O3"))]
     if target.name in _FLOAT_UNITS:
         gcc, zig = _FLOAT_UNITS[target.name]
@@ -175,4 +214,9 @@ def _speex(design: Any, target: Target, samples: Array) -> Iterator[Count]:
         yield replace(count, compiler=f"{count.compiler}, {build}")
 
 
-_PEERS = {"paper-bank": ("CMSIS-DSP", _cmsis), "anc": ("SpeexDSP", _speex)}
+def _peer_of(label: str, target: Target) -> tuple[str, Callable[[Any, Target, Array], Iterator[Count]] | None]:
+    if target.name == "hexagon":
+        return "portable C", _portable
+    if label == "paper-bank":
+        return "CMSIS-DSP", _cmsis
+    return "SpeexDSP", _speex if label.startswith("anc") else None
