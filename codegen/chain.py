@@ -83,7 +83,8 @@ def _kernels(design: ChainDesign, target: Target, family: str) -> Files:
     if family == "adapt":
         variant = "_high" if design.formats.high else ""
         return kernel_files(design, target, family, tuned=not design.formats.weight_dropped_bits, variant=variant)
-    return kernel_files(design, target, family, tuned=not design.formats.high)
+    # A network has 16-bit activations in either profile.
+    return kernel_files(design, target, family, tuned=family == "dense" or not design.formats.high)
 
 
 def _sizes(design: ChainDesign, link: Link) -> Sizes:

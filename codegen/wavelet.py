@@ -26,8 +26,8 @@ def files(design: WaveletIcaDesign, target: Target) -> Files:
     def taps(isa: Isa) -> dict[str, Any]:
         return {key: _tap_rows(getattr(tree, key), isa.name) for key in ("split_taps", "merge_taps")}
 
-    tuned = not high and not design.formats.subband_dropped_bits
-    sources = kernel_files(design, target, "wavelet", tuned=tuned, each=taps, **context)
+    tuned, variant = not design.formats.subband_dropped_bits, "_high" * high
+    sources = kernel_files(design, target, "wavelet", tuned=tuned, variant=variant, each=taps, **context)
     taken = declared_in([*sources.values(), render("library/arithmetic.h.j2", design, target)])
     types = Types(name, high)
     for record in state.STATES.values():

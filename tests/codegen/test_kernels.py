@@ -50,7 +50,7 @@ def test_the_high_profile_is_the_simulator(core, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("preset", ["paper-bank", "anc"])
+@pytest.mark.parametrize("preset", ["paper-bank", "anc", "denoise", "wavelet-ica"])
 def test_the_high_profile_costs_at_most_two_and_a_half_times_the_standard(preset):
     costs = []
     for profile in ("standard", "high"):

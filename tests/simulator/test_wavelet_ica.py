@@ -92,6 +92,7 @@ def test_any_spec_is_bit_exact(tables):
         {"wavelet": {"order": 3, "leaf_depths": UNEVEN}, "ica": {"channels": 3}},
         {"wavelet": {"order": 1, "depth": 1}, "ica": {"rule": "natural", "recovery": "bands", "shrinkage": "soft"}},
         {"wavelet": {"order": 11, "depth": 3}, "ica": {"channels": 4}, "precision": {"headroom_bits": 1}},
+        {"wavelet": {"order": 5, "depth": 3}, "precision": {"profile": "high"}},
     ],
 )
 def test_every_kernel_is_bit_exact(target, tables):
