@@ -14,25 +14,32 @@ from ...core.signals import Call
 from ..banks.grid import Grid, GridBand
 from ..design import TICK
 from ..stage import Stage
+from .bss_constants import LEAKAGE_LOG2
 from .bss_keys import Keys, highpass_shift
-from .bss_state import COUNT_BITS, DESIGNED_STEP_Q8, MAX_STEP_Q8, REFLECT, SLIDE_TICKS, SLOTS, WINDOW_BITS, State
+from .bss_state import COUNT_BITS, DESIGNED_STEP_Q8, MAX_STEP_Q8, REFLECT, SLIDE_TICKS, SLOTS, UNITY, WINDOW_BITS, State
 from .bss_talkers import TalkerPlan, groups_of, talker_constants, tick_rate_q15
 from .units import in_log2, in_q
 
 MAX_SIZE = 4096
 """Of a band's transform."""
 OVERLAP_STEPS = 256
+ROOT_STEP_BITS = 11
+GAIN_STEP_BITS = 11
+"""The low bits of a logarithm that the tables of roots and of gains do without."""
+LEAST_LEAK_LOG2 = -5 * OCTAVE
 STEP_BINS = 16
-"""That one step of a job solves. It adds twice as many."""
+"""That one step of a job adds or solves."""
 STEP_COST = 150
 """Of any step, beside its bins."""
 WEIGHING_COST = 1400
 """Of settling what a frame counts."""
-PAYING_FRAMES = TICK * 13 // 16
+PAYING_FRAMES = TICK * 27 // 32
 """Of each tick. The call that has the last ones has the tick's own work too."""
 
 _BIN_COSTS = (45, 17, 200, 27, 17, 340, 17, 60)
 """Of a bin in each phase, or in each pass of one. They pace the work, and are about the instructions of a Cortex-M4."""
+_FILTERING = 0.6
+"""The audio's path costs about this much of the learning."""
 _STEP_POINTS = 256
 """A step makes as many passes of a transform as have this many points."""
 _MIN_SIZE = 8
@@ -83,12 +90,11 @@ class BandPlan(Constants):
     """The weight of a frame's first and last hop in its contrast."""
     say_q16: int
     """What is left of an activity that has crossed this band."""
-    leads: bool
     follow_shift: int
     """Takes down the say that it and the bands above have in its own contrast."""
     prior_phase_q15: int
     group: int
-    """In the outputs' envelopes, or -1."""
+    """In the outputs' envelopes."""
     watched: bool
     """Whether it counts for their coherence and their order."""
 
@@ -107,9 +113,20 @@ class Plan(TalkerPlan):
     """Half a sine, in 2 max_size steps."""
     overlaps: tuple[u16, ...]
     """Nearly 1 / (1 + sqrt(1 - x)) in Q15, for x from 0 to 1."""
+    roots: tuple[u16, ...]
+    """The square roots of 1 to 4, in Q15 and in equal steps of the logarithm."""
+    gains: tuple[u16, ...]
+    """Of the suppression, in Q15, as the other output's peak rises over an output's energy from LEAST_LEAK_LOG2 on."""
+    first_leader: int
+    last_leader: int
+    """At first, the bands from the one to the other say which source is which in all."""
     bin_costs: tuple[u16, ...]
     pace: int
     """The cost that a frame of input pays for, so that the jobs go through all bands in a hop."""
+    sample_cost: int
+    """What a subband sample takes off that."""
+    most_samples: int
+    """In a tick, in all bands."""
     staging: int
     """The most taps that are solved from one tick to the next."""
     memory: int
@@ -159,10 +176,13 @@ def design(keys: Keys, grid: Grid) -> Plan:
         plans.append(_plan(keys, grid, band, plans, delay, hop_seconds))
     most = max(sizes)
     work = sum(_cost(plan, solving=False) + _cost(plan, solving=True) * 2 / plan.turns for plan in plans)
-    pace = math.ceil(work * tick / hop_seconds / PAYING_FRAMES)
+    each_tick, samples = work * tick / hop_seconds, [TICK / band.decimation for band in grid.bands]
+    sample_cost = round(each_tick * _FILTERING / max(sum(samples), len(samples)))
+    pace = math.ceil((each_tick + sample_cost * sum(samples)) / PAYING_FRAMES)
     densest = max(2 * plan.taps / (_cost(plan, solving=False) + _cost(plan, solving=True)) for plan in plans)
     bits, angles = most.bit_length() - 1, 2 * np.pi * np.arange(most // 2) / most
     overlaps = _SUBTRACTED / (1 + np.sqrt(1 - (np.arange(OVERLAP_STEPS) + 0.5) / OVERLAP_STEPS))
+    least_gain_q15 = in_q(10 ** (-keys.suppress_db / 20), 15)
     return Plan(
         **talker_constants(grid, _ABSENCE_SECONDS),
         plans=tuple(plans),
@@ -174,16 +194,24 @@ def design(keys: Keys, grid: Grid) -> Plan:
         reversed_bits=tuple(int(f"{n:0{bits}b}"[::-1], 2) for n in range(most)),
         window=_rounded(np.sin(np.pi * np.arange(2 * most) / (2 * most)) * (1 << WINDOW_BITS)),
         overlaps=_rounded(overlaps * (1 << 15)),
+        roots=_rounded(
+            2 ** (15 + (np.arange(0, 2 * OCTAVE, 1 << ROOT_STEP_BITS) + (1 << ROOT_STEP_BITS) / 2) / OCTAVE / 2)
+        ),
+        gains=_gains(least_gain_q15),
+        first_leader=sum(band.high_hz <= _LEADING_HZ[0] for band in grid.bands),
+        last_leader=sum(band.low_hz < _LEADING_HZ[1] for band in grid.bands) - 1,
         bin_costs=_BIN_COSTS,
         pace=pace,
-        staging=2 * max(plan.taps for plan in plans) + math.ceil(pace * PAYING_FRAMES * densest),
+        sample_cost=sample_cost,
+        most_samples=sum(map(math.ceil, samples)),
+        staging=2 * max(plan.taps for plan in plans) + math.ceil((each_tick + sample_cost * len(samples)) * densest),
         memory=in_q(_MEMORY_SECONDS / hop_seconds / keys.step, COUNT_BITS),
         moved_memory=in_q(0.35 / hop_seconds, COUNT_BITS),
         moved=in_q(0.3 / tick, 15),
         youth=in_q(_YOUTH_SECONDS / hop_seconds / keys.step, COUNT_BITS),
         order_memory=in_q(53 / hop_seconds, COUNT_BITS),
         watched_count=max(sum(plan.watched for plan in plans), 1),
-        least_gain_q15=in_q(10 ** (-keys.suppress_db / 20), 15),
+        least_gain_q15=least_gain_q15,
         fade_q15=in_q(tick / 0.128, 15),
         recent_fall_log2=round(OCTAVE * tick / 0.008),
         peak_fall_log2=-in_log2(math.exp(-tick / 0.064)),
@@ -199,6 +227,12 @@ def design(keys: Keys, grid: Grid) -> Plan:
 
 def _rounded(values: Any) -> tuple[int, ...]:
     return tuple(int(value) for value in np.rint(values))
+
+
+def _gains(least_q15: int) -> tuple[int, ...]:
+    step = 1 << GAIN_STEP_BITS
+    leaks = 2 ** ((np.arange(LEAST_LEAK_LOG2 + step, 8 * OCTAVE, step) + step / 2 + LEAKAGE_LOG2) / OCTAVE)
+    return (UNITY, *(gain for gain in _rounded(UNITY / (1 + leaks)) if gain > least_q15), least_q15)
 
 
 def _size(keys: Keys, band: GridBand, delay: int) -> int:
@@ -242,7 +276,6 @@ def _plan(keys: Keys, grid: Grid, band: GridBand, before: list[BandPlan], delay:
         slots=slots,
         edge_q8=in_q((math.sin(math.pi / 2 / slots) / math.sin(math.pi * (slots // 2 + 0.5) / slots)) ** 2, 8),
         say_q16=in_q(_SAY_PER_250_HZ ** ((band.high_hz - band.low_hz) / 250), 16),
-        leads=band.high_hz > _LEADING_HZ[0] and band.low_hz < _LEADING_HZ[1],
         follow_shift=2 * (band.high_hz >= _LEADING_HZ[1] and band.low_hz > _LEADING_HZ[0]),
         prior_phase_q15=in_q(_PRIOR_PHASE * min(band.centre_hz / _PRIOR_PHASE_HZ, 1), 15),
         group=groups_of(grid)[len(before)],
@@ -253,9 +286,7 @@ def _plan(keys: Keys, grid: Grid, band: GridBand, before: list[BandPlan], delay:
 def _cost(plan: BandPlan, *, solving: bool) -> int:
     """Of a job. A solve has two transforms, and learning one."""
     costs, transforms = (_BIN_COSTS[REFLECT:], 2) if solving else (_BIN_COSTS[:REFLECT], 1)
-    steps = transforms * (1 + math.ceil(plan.size_bits / plan.passes)) + math.ceil(
-        plan.size * transforms / 2 / STEP_BINS
-    )
+    steps = transforms * (1 + math.ceil(plan.size_bits / plan.passes)) + math.ceil(plan.size / STEP_BINS)
     each_bin = sum(costs) + transforms * costs[1] * (plan.size_bits - 1)
     return plan.size * each_bin + steps * STEP_COST + (0 if solving else WEIGHING_COST)
 

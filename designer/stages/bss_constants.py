@@ -13,6 +13,8 @@ KEPT_LOG2 = in_log2(0.45)
 """Of the microphones' energy. The outputs of a perfect separator would have half."""
 FLOOR_SHIFT = 13
 """Of a bin's power, added to both covariances. It outweighs their rounding, which could make them indefinite."""
+REBALANCING_FLOOR = 8
+"""Added to one microphone's mantissas when the other's are quartered: the floor then falls, and their errors stay."""
 LOADING_SHIFT = 13
 """Of a bin's power, taken as noise of each microphone. It limits the filters' gain where the two hear nearly alike."""
 PROXIMITY_LOG2 = in_log2(0.015)
@@ -54,14 +56,19 @@ LONE_COHERENCE_Q15 = in_q(0.035, 15)
 """And this much while one of them sounds alone."""
 MOVED_COHERENCE_Q15 = in_q(0.012, 15)
 """This much above the usual is full evidence of a move."""
+UNHEARD_Q15 = in_q(0.225, 15)
+"""A source with less than this share of the two counts may not have been heard yet."""
 PRESENT_LOG2 = in_log2(0.6)
 """An output's source is there if it has this much of the other output's amplitude."""
 PREVAILING_LOG2 = in_log2(1.5)
 LEAST_PRESENCE_Q15 = in_q(0.01, 15)
 OFTEN_Q15 = in_q(0.1, 15)
 """Both sources are sounding if each prevails for this share of the time."""
-DISAGREEMENT_Q15 = in_q(0.1, 15)
-"""The outputs change places when the sources' bearings correlate with the remembered ones by less than minus this."""
+DISAGREEMENT_Q15 = in_q(0.3, 15)
+"""The outputs change places when the bearings' difference times the remembered one is below minus this much of both
+their squares. So the two must be about as large, and what a lone talker left in the memory is too small."""
+IMBALANCE_LOG2 = in_log2(10 ** (4 / 10))
+"""Of the microphones' energies. Past it, the source at the quieter one would seem to be absent."""
 PAUSE_SHIFT = 7
 """This many octaves below the usual energy is a pause."""
 BURST_SHIFT = 4

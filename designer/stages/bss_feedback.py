@@ -59,7 +59,7 @@ class BandPlan(Constants):
     vote_q8: int
     """Its say in the permutation."""
     group: int
-    """In the outputs' envelopes, or -1."""
+    """In the outputs' envelopes."""
     prior_q30: int
     drift_q30: int
     max_step_q30: int

@@ -17,18 +17,19 @@ SPECTRUM_BITS = 24
 """Fraction bits of the taps and of their spectrum, as they go into a transform."""
 RESPONSE_BITS = 10
 """Fraction bits of a filter's response in one bin."""
-RESPONSE_LIMIT = 31 << RESPONSE_BITS
+RESPONSE_LIMIT = (32 << RESPONSE_BITS) - 1
 """Its spectrum then stays within what the transform takes."""
 WINDOW_BITS = 14
 MANTISSA_BITS = 15
 MAX_EXPONENT = 63
+SHAPING_BITS = 8
 COUNT_BITS = 12
 """Fraction bits of a frame's weight."""
 MAX_COUNT = 1 << 30
 MAX_LEVEL = 1 << 46
 SLOTS = 4
 """The most hops that a frame spans."""
-SLIDE_TICKS = 2
+SLIDE_TICKS = 4
 """A history moves back to the start of its line this often."""
 BEARING_BITS = 20
 MAX_BALANCE = 4
@@ -130,13 +131,18 @@ class Job(Record):
     """Says whose filter is solved."""
     credit: i32 = member(whole=True)
     frames: i32 = member(whole=True)
-    """Those of this tick that have paid."""
+    """Of this tick so far."""
+    samples: i32 = member(whole=True)
+    """Likewise, in all bands."""
+    paid: i32 = member(whole=True)
     live: i32 = member(bound=_FLAG, whole=True)
     """If not, the steps only pass the time."""
     shares: Array[i32] = array(2, fraction_bits=15, bound=_FRACTION)
     """The frame's, of each source's covariance."""
     scale_log2: i32
     """Of its power."""
+    ratio: i32 = member(fraction_bits=SHAPING_BITS)
+    """Of microphone 1 to microphone 0 in it, which shapes the covariances' rounding."""
 
 
 class Source(Record):

@@ -10,8 +10,8 @@ from ..banks.grid import Grid
 from ..design import TICK
 from .units import in_q
 
-GROUPS = 4
-"""The most groups of bands whose levels tell speech from other sounds."""
+GROUPS = 5
+"""The most groups of bands. Group 0 has the rumble, and the others' levels tell speech from other sounds."""
 ROOT_BITS = 4
 """Fraction bits of a level, which is the root of an energy."""
 
@@ -22,7 +22,7 @@ class Envelope(Record):
     """Of an output."""
 
     levels: Array[i32] = array(GROUPS)
-    means_log2: Array[i32] = array(GROUPS)
+    means_log2: Array[i32] = array(GROUPS - 1)
     """Over the length of a syllable."""
     modulation_log2: i32
     """How far the levels move from those, and above all from each other, over half a second. Speech changes its
@@ -42,6 +42,7 @@ class TalkerPlan(Constants):
     """A rate is the share of the way that a mean moves in a tick."""
 
     groups: int
+    """Besides group 0."""
     common_q15: int
     """What the groups' common modulation counts. The fewer they are, the less their differences can show."""
     presence_rise_q15: int
@@ -59,13 +60,13 @@ def tick_rate_q15(grid: Grid, seconds: float) -> int:
 
 
 def groups_of(grid: Grid) -> list[int]:
-    """Each band's, or -1. No group is empty."""
+    """Each band's. Only group 0 can be empty."""
     edges = [sum(band.centre_hz >= hz for hz in _GROUP_EDGES_HZ) for band in grid.bands]
-    return [sorted({0, *edges}).index(edge) - 1 for edge in edges]
+    return [sorted({0, *edges}).index(edge) for edge in edges]
 
 
 def talker_constants(grid: Grid, absence_seconds: float) -> dict[str, Any]:
-    tick, groups = TICK / grid.sample_rate, max(groups_of(grid)) + 1
+    tick, groups = TICK / grid.sample_rate, max(groups_of(grid))
     return {
         "groups": groups,
         "common_q15": in_q(0.75 - 0.15 * groups, 15),

@@ -17,6 +17,7 @@ from ....designer.stages.bss_state import (
     MAX_EXPONENT,
     RESPONSE_BITS,
     RESPONSE_LIMIT,
+    SHAPING_BITS,
     SPECTRUM_BITS,
     UNITY,
 )
@@ -27,6 +28,22 @@ RATIO_BITS = 12
 def place(f: i32, part: i32) -> i32:
     """Of one of a bin's four parts. Four bins' lie side by side, as a vector's lanes do."""
     return 16 * (f >> 2) + 4 * part + (f & 3)
+
+
+def rounded(value: i32, shift: i32) -> i32:
+    return (value + ((1 << shift) >> 1)) >> shift
+
+
+def put_covariance(
+    powers: Array[i16], crosses: Array[i16], diagonal: Pair, cross: Pair, shift: i32, ratio: Pair
+) -> None:
+    """At low frequencies microphone 1 is nearly t times microphone 0, and only what is left, 40 dB down, tells the
+    sources apart. Hundreds of frames' roundings would swamp that, so the last rounding makes up for the other two in
+    it. `ratio` is t^2 and 2t, with t at most 2."""
+    first, re = rounded(diagonal.re, shift), rounded(cross.re, shift)
+    lost = ((diagonal.re - (first << shift)) * ratio.re - (cross.re - (re << shift)) * ratio.im) >> SHAPING_BITS
+    powers[0], powers[4] = first, max(rounded(diagonal.im + lost, shift), 0)
+    crosses[0], crosses[4] = re, rounded(cross.im, shift)
 
 
 @kernel("spectra")
@@ -40,6 +57,7 @@ def add_frame(
     added: Pair,
     exponent: i32,
     usual: i32,
+    ratio: Pair,
 ) -> None:
     """For each source, covariance = kept covariance / 2^15 + added x conj(x) 2^(exponent - 15). `kept` is at most 2^15
     and `added` 2^14, so the sums fit. So that no loud harmonic decides alone, a bin is damped by its amplitude over the
@@ -65,12 +83,9 @@ def add_frame(
         # The margin keeps rounding from carrying into a sixteenth bit.
         largest = max(u_first, u_second, v_first, v_second)
         largest = min(max(largest, abs(u_re) | abs(u_im) | abs(v_re) | abs(v_im)), 3 << 29)
-        shift = max(bit_length(largest + (largest >> 14)) - MANTISSA_BITS, MANTISSA_BITS - common, 0)
-        half = (1 << shift) >> 1
-        powers[at], powers[at + 4] = (u_first + half) >> shift, (u_second + half) >> shift
-        powers[at + 8], powers[at + 12] = (v_first + half) >> shift, (v_second + half) >> shift
-        crosses[at], crosses[at + 4] = (u_re + half) >> shift, (u_im + half) >> shift
-        crosses[at + 8], crosses[at + 12] = (v_re + half) >> shift, (v_im + half) >> shift
+        shift = max(bit_length(largest + (largest >> 11)) - MANTISSA_BITS, MANTISSA_BITS - common, 0)
+        put_covariance(powers[at:], crosses[at:], Pair(u_first, u_second), Pair(u_re, u_im), shift, ratio)
+        put_covariance(powers[at + 8 :], crosses[at + 8 :], Pair(v_first, v_second), Pair(v_re, v_im), shift, ratio)
         exponents[f] = min(common + shift - MANTISSA_BITS, MAX_EXPONENT)
 
 
@@ -98,13 +113,13 @@ def less(value: i32, other: i32, overlap: i32, shift: i32) -> i32:
 
 
 def near(value: i32, shift: i32) -> i32:
-    return clamp(value >> shift, -RESPONSE_LIMIT, RESPONSE_LIMIT)
+    return clamp(value >> shift, -RESPONSE_LIMIT - 1, RESPONSE_LIMIT)
 
 
 def response_of(a: i32, b: i32, c: i32, d: i32, e: i32, f: i32) -> i32:
     """ab + cd + ef, for a 2 x 2 inverse in Q32. The 2 makes up for these three floors and for that of `near`."""
     total = i32((i64(a) * b) >> 32) + i32((i64(c) * d) >> 32) + i32((i64(e) * f) >> 32) + 2
-    return clamp(total, -RESPONSE_LIMIT, RESPONSE_LIMIT) << (SPECTRUM_BITS - RESPONSE_BITS)
+    return clamp(total, -RESPONSE_LIMIT - 1, RESPONSE_LIMIT) << (SPECTRUM_BITS - RESPONSE_BITS)
 
 
 @kernel("spectra")
@@ -165,7 +180,8 @@ def solve_bins(
         b_re = (r_re >> bits) * make_up + pull * near(y_other.re, response_shift)
         b_im = (r_im >> bits) * make_up + pull * near(y_other.im, response_shift)
 
-        determinant = max(z_own * z_other - z_re * z_re - z_im * z_im, 1 << 17)
+        # Should rounding ever leave it below zero, the mask makes it huge, and the bin is muted rather than amplified.
+        determinant = max((z_own * z_other - z_re * z_re - z_im * z_im) & 0x7FFFFFFF, 1 << 17)
         excess = bit_length(determinant) - 18
         reciprocal = divide(1 << 30, determinant >> (excess + 2))
         i_own, i_other = (z_other * reciprocal) >> excess, (z_own * reciprocal) >> excess

@@ -14,6 +14,7 @@ from ....designer.stages.bss_constants import (
     LEVEL_FRAMES,
     LEVELLING_Q8,
     SHARPNESS_Q8,
+    UNHEARD_Q15,
 )
 from ....designer.stages.bss_state import (
     BEARING_BITS,
@@ -21,6 +22,7 @@ from ....designer.stages.bss_state import (
     DESIGNED_STEP_Q8,
     MAX_COUNT,
     MAX_LEVEL,
+    SHAPING_BITS,
     UNITY,
     WINDOW_BITS,
     Band,
@@ -30,6 +32,7 @@ from ....designer.stages.bss_state import (
 from ..kernels import exp2_of, log2_of, scaled
 from .bins import add_frame
 from .common_fixed import fraction_of, halvings, mul_q15, newness_of, share_of, toward, youth_of
+from .talkers_fixed import ramp
 
 
 def take_frame(
@@ -77,7 +80,17 @@ def contrast_of(band: Band, sides: Array[Side], plan: BandPlan, weight: i32, you
     contrast = 2 * share_of(first, first + second) - UNITY
     band.contrast_weight = mul_q15(band.contrast_weight, CONTRAST_RETENTION_Q15) + weight
     band.mean_contrast += mul_q15(contrast - band.mean_contrast, share_of(weight, band.contrast_weight))
-    return clamp(contrast - mul_q15(band.mean_contrast, mul_q15(CENTRING_Q15, youth_q15)), -UNITY, UNITY)
+    return contrast - mul_q15(band.mean_contrast, mul_q15(CENTRING_Q15, youth_q15))
+
+
+def vacancy_of(state: State, sides: Array[Side]) -> i32:
+    """What is added to the contrast while a move is suspected. If one source has hardly been heard, the sound from a
+    new place is that one's first turn, and must not displace the other."""
+    if 2 * state.suspicion <= Plan.moved:
+        return 0
+    share = share_of(sides[0].count >> 1, (sides[0].count >> 1) + (sides[1].count >> 1))
+    vacancy = ramp(UNHEARD_Q15 - share, 0, UNHEARD_Q15) - ramp(share, UNITY - UNHEARD_Q15, UNITY)
+    return 3 * mul_q15(vacancy, ramp(state.suspicion, Plan.moved >> 1, Plan.moved))
 
 
 def count_in(side: Side, weight: i32, forgetting: i32, step_q8: i32) -> i32:
@@ -100,7 +113,7 @@ def remember_order(state: State, band: Band, sides: Array[Side], watched: bool) 
         band.apart[part] += mul_q15(apart - band.apart[part], share)
         if watched:
             usual, now = band.apart[part] >> (BEARING_BITS - 15), apart >> (BEARING_BITS - 15)
-            size = mul_q15(band.apart[part], usual) + (mul_q15(apart, now) >> 1) + (1 << (BEARING_BITS - 12))
+            size = mul_q15(band.apart[part], usual) + mul_q15(apart, now) + (1 << (BEARING_BITS - 12))
             state.agreement += mul_q15(apart, usual) + mul_q15(size, DISAGREEMENT_Q15)
 
 
@@ -110,6 +123,8 @@ def weigh_frame(state: State, k: i32, step_q8: i32) -> None:
     plan, band, sides = Plan.plans[k], state.bands[k], state.sides[2 * k :]
     frame, bearing = state.history[plan.history_start + 2 * band.mark :], local(i32, 3)
     energy = take_frame(state.spectrum, frame, plan, band.balance, bearing)
+    own = (bearing[0] + (1 << BEARING_BITS)) >> SHAPING_BITS
+    state.job.ratio = clamp(divide(bearing[1], max(own, 1)), -2 << SHAPING_BITS, 2 << SHAPING_BITS)
     band.frames = min(band.frames + 1, LEVEL_FRAMES)
     band.level = toward(band.level, energy, divide(UNITY, band.frames))
     level_log2 = log2_of(band.level + 1)
@@ -121,6 +136,7 @@ def weigh_frame(state: State, k: i32, step_q8: i32) -> None:
     youth = youth_of(sides)
     weight = mul_q15(exp2_of((above_log2 >> 1) + COUNT_BITS * OCTAVE), state.speech_gate)
     contrast = contrast_of(band, sides, plan, weight, youth)
+    contrast = clamp(contrast + vacancy_of(state, sides), -UNITY, UNITY)
     odds_log2 = log2_of(UNITY + contrast + CONTRAST_FLOOR_Q15) - log2_of(UNITY - contrast + CONTRAST_FLOOR_Q15)
     tilt_log2 = (odds_log2 >> 8) * SHARPNESS_Q8
     gate = state.speech_gate + mul_q15(UNITY - state.speech_gate, newness_of(youth))
@@ -146,4 +162,8 @@ def add_bins(state: State, plan: BandPlan, start: i32, end: i32) -> None:
     added = Pair(mul_q15(first << spare, mantissa), mul_q15(second << spare, mantissa))
     at, kept, spectrum = plan.bin_start + start, Pair(UNITY - first, UNITY - second), state.spectrum[2 * start :]
     powers, crosses, exponents = state.powers[4 * at :], state.crosses[4 * at :], state.exponents[at:]
-    add_frame(powers, crosses, exponents, spectrum, end - start, kept, added, octaves + 2 - spare, octaves + 47)
+    exponent, ratio = (
+        octaves + 2 - spare,
+        Pair((state.job.ratio * state.job.ratio) >> SHAPING_BITS, 2 * state.job.ratio),
+    )
+    add_frame(powers, crosses, exponents, spectrum, end - start, kept, added, exponent, octaves + 47, ratio)

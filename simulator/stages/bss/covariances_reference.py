@@ -16,6 +16,7 @@ from ....designer.stages.bss_constants import (
     LEVELLING_Q8,
     MAX_DAMPING,
     SHARPNESS_Q8,
+    UNHEARD_Q15,
 )
 from ....designer.stages.bss_state import (
     BEARING_BITS,
@@ -23,6 +24,7 @@ from ....designer.stages.bss_state import (
     DESIGNED_STEP_Q8,
     MANTISSA_BITS,
     MAX_COUNT,
+    SHAPING_BITS,
     UNITY,
     WINDOW_BITS,
 )
@@ -30,6 +32,7 @@ from ..floats import Line
 from .bins import place
 from .common_fixed import halvings
 from .common_reference import newness_of, share_of, toward, youth_of
+from .talkers_reference import ramp
 
 
 def take_frame(spectrum: Line, samples: Line, plan: Any, balance: int, bearing: Any) -> float:
@@ -59,7 +62,13 @@ def contrast_of(band: Any, sides: Any, plan: Any, weight: float, youth_q15: floa
     contrast = 2 * share_of(first, first + second) - UNITY
     band.contrast_weight = band.contrast_weight * CONTRAST_RETENTION_Q15 / UNITY + weight
     band.mean_contrast = toward(band.mean_contrast, contrast, share_of(weight, band.contrast_weight))
-    return float(min(max(contrast - band.mean_contrast * CENTRING_Q15 * youth_q15 / UNITY**2, -UNITY), UNITY))
+    return float(contrast - band.mean_contrast * CENTRING_Q15 * youth_q15 / UNITY**2)
+
+
+def vacancy_of(state: Any, sides: Any) -> float:
+    share = share_of(sides[0].count, sides[0].count + sides[1].count)
+    vacancy = ramp(UNHEARD_Q15 - share, 0, UNHEARD_Q15) - ramp(share, UNITY - UNHEARD_Q15, UNITY)
+    return 3 * vacancy * ramp(state.suspicion, Plan.moved / 2, Plan.moved) / UNITY
 
 
 def count_in(side: Any, weight: float, forgetting: float, step_q8: float) -> float:
@@ -76,7 +85,7 @@ def remember_order(state: Any, band: Any, sides: Any, watched: bool) -> None:
     for part in range(3):
         apart = sides[state.order].bearing[part] - sides[1 - state.order].bearing[part]
         band.apart[part] = usual = toward(band.apart[part], apart, share)
-        size = usual**2 + apart**2 / 2 + (1 << (2 * BEARING_BITS - 12))
+        size = usual**2 + apart**2 + (1 << (2 * BEARING_BITS - 12))
         state.agreement += watched * (apart * usual + size * DISAGREEMENT_Q15 / UNITY) / (1 << BEARING_BITS)
 
 
@@ -84,6 +93,7 @@ def weigh_frame(state: Any, k: int, step_q8: float) -> None:
     plan, band, sides = Plan.plans[k], state.bands[k], state.sides[2 * k :]
     frame, bearing = state.history[plan.history_start + 2 * band.mark :], local(i32, 3)
     energy = take_frame(state.spectrum, frame, plan, band.balance, bearing)
+    state.job.ratio = min(max(bearing[1] / (bearing[0] + (1 << BEARING_BITS) + 1), -2), 2) * (1 << SHAPING_BITS)
     band.frames = min(band.frames + 1, LEVEL_FRAMES)
     band.level = toward(band.level, energy, UNITY / band.frames)
     band.emphasis_log2 = math.log2(band.level + 1) * OCTAVE * EMPHASIS_Q8 / 256
@@ -94,6 +104,7 @@ def weigh_frame(state: Any, k: int, step_q8: float) -> None:
     youth = youth_of(sides)
     speech_gate = state.speech_gate / UNITY
     contrast = contrast_of(band, sides, plan, math.sqrt(above) * (1 << COUNT_BITS) * speech_gate, youth)
+    contrast = min(max(contrast + vacancy_of(state, sides), -UNITY), UNITY)
     tilt = ((UNITY + contrast + CONTRAST_FLOOR_Q15) / (UNITY - contrast + CONTRAST_FLOOR_Q15)) ** (SHARPNESS_Q8 / 256)
     gate = (speech_gate + (1 - speech_gate) * newness_of(youth) / UNITY) * (1 << COUNT_BITS)
     band.novelty = 0

@@ -96,7 +96,8 @@ def solve(state: Any, k: int, output: int, start: int, end: int) -> None:
 
         a = r[0] * make_up + pull * limited(state.spectrum[2 * f + output] * (plan.size / unit), limit)
         b = r[2] * make_up + pull * limited(state.spectrum[2 * f + other] * (plan.size / unit), limit)
-        inverse = 1 / max(z_own * z_other - z_cross.real**2 - z_cross.imag**2, loading**2)
+        determinant = z_own * z_other - z_cross.real**2 - z_cross.imag**2
+        inverse = (determinant >= 0) / max(determinant, loading**2)
         at = 2 * (Plan.reversed_bits[f] >> (Plan.max_size_bits - plan.size_bits))
         state.response[at + output] = limited((a * z_other - b * z_cross.conjugate()) * inverse, limit) * unit
         state.response[at + other] = limited((b * z_own - a * z_cross) * inverse, limit) * unit

@@ -22,7 +22,7 @@ from ....core.language.integers import (
 from ....core.language.records import Array, Subbands
 from ....core.language.vocabulary import clamp, clear, count_up, divide, round_subband, unlikely
 from ....designer.stages.bss import Plan
-from ....designer.stages.bss_constants import LEAKED_LOG2, LIKELY_SPEECH_LOG2
+from ....designer.stages.bss_constants import LEAKED_LOG2, LIKELY_SPEECH_LOG2, REBALANCING_FLOOR
 from ....designer.stages.bss_state import (
     ADD,
     DESIGNED_STEP_Q8,
@@ -74,7 +74,10 @@ def rebalance(state: State, k: i32) -> None:
     for f in range(plan.bin_start, plan.bin_start + plan.size):
         state.exponents[f] = min(state.exponents[f] + (2 if given_back else 0), MAX_EXPONENT)
         for part in range(4):
-            state.powers[place(f, part)] >>= 2 if part & 1 == quieter else 0
+            power = state.powers[place(f, part)]
+            state.powers[place(f, part)] = (
+                power >> 2 if part & 1 == quieter else min(power + REBALANCING_FLOOR, UNITY - 1)
+            )
             state.crosses[place(f, part)] >>= 1
 
 
@@ -113,7 +116,7 @@ def work(state: State, step_q8: i32) -> None:
 def catch_up(state: State, learning: bool) -> None:
     """What the jobs and the audio's path have for each other changes hands."""
     state.clock = (state.clock + 1) & (SLIDE_TICKS - 1)
-    state.job.frames = rebalanced = 0
+    state.job.frames = state.job.samples = state.job.paid = rebalanced = 0
     for k in range(BANDS):
         plan, band = Plan.plans[k], state.bands[k]
         if k & (SLIDE_TICKS - 1) == state.clock:
@@ -185,11 +188,13 @@ def init(state: State) -> None:
 
 
 def run(state: State, channels: Array[Subbands]) -> None:
+    samples = 0
     for k in range(BANDS):
+        samples += channels[0].count[k]
         for n in range(channels[0].count[k]):
             filter_newest(state, k, channels[0].samples[k][n:], channels[1].samples[k][n:])
     step_q8 = 0 if state.frozen else state.step_q8
-    pay(state.job, channels[0].frames)
+    pay(state.job, channels[0].frames, samples)
     for _ in range(MAX_STEPS):
         if state.job.credit <= 0:
             break

@@ -1,6 +1,7 @@
 """The order and the pace of the learning's steps. Both forms use this, since it only counts."""
 
 from ....core.language.integers import BANDS, i32
+from ....designer.design import TICK
 from ....designer.stages.bss import PAYING_FRAMES, STEP_BINS, STEP_COST, WEIGHING_COST, BandPlan, Plan
 from ....designer.stages.bss_state import (
     ADD,
@@ -18,10 +19,16 @@ MAX_STEPS = 1 << 20
 """More than any run pays for."""
 
 
-def pay(job: Job, frames: i32) -> None:
-    paying = min(frames, PAYING_FRAMES - job.frames)
-    job.frames += paying
-    job.credit += paying * Plan.pace
+def pay(job: Job, frames: i32, samples: i32) -> None:
+    """A call with more subband samples to filter learns less. Until the tick is over it is taken to have all that it
+    can have, so what it pays in all does not depend on the calls."""
+    job.frames += frames
+    job.samples += samples
+    due = min(job.frames, PAYING_FRAMES) * Plan.pace - job.samples * Plan.sample_cost
+    if job.frames < TICK:
+        due = min(due, PAYING_FRAMES * Plan.pace - Plan.most_samples * Plan.sample_cost)
+    job.credit += max(due - job.paid, 0)
+    job.paid = max(due, job.paid)
 
 
 def transforms(phase: i32) -> bool:
@@ -36,9 +43,7 @@ def turn_of(job: Job, plan: BandPlan) -> i32:
 def step_end(job: Job, plan: BandPlan) -> i32:
     if transforms(job.phase):
         return min(job.done + plan.passes, plan.size_bits)
-    if job.phase == ADD:
-        return min(job.done + 2 * STEP_BINS, plan.size)
-    return min(job.done + STEP_BINS, plan.size) if job.phase == SOLVE else plan.size
+    return min(job.done + STEP_BINS, plan.size) if (1 << job.phase) & (1 << ADD | 1 << SOLVE) else plan.size
 
 
 def move_on(job: Job, plan: BandPlan, end: i32) -> None:

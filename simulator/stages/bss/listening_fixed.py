@@ -3,14 +3,14 @@
 from ....core.language.functions import out_of_line
 from ....core.language.integers import BANDS, FINE_BITS, Complex, i32, i64
 from ....core.language.records import Array
-from ....core.language.vocabulary import OCTAVE, bit_length, clamp, count_up, divide, local, unlikely
-from ....designer.stages.bss import Plan
+from ....core.language.vocabulary import OCTAVE, bit_length, clamp, count_up, divide, local, log2_q16, unlikely
+from ....designer.stages.bss import GAIN_STEP_BITS, LEAST_LEAK_LOG2, ROOT_STEP_BITS, Plan
 from ....designer.stages.bss_constants import (
     BURST_SHIFT,
     COHERENCE_RATE_Q15,
     FAINT_Q15,
+    IMBALANCE_LOG2,
     KEPT_LOG2,
-    LEAKAGE_LOG2,
     LIKELY_SPEECH_LOG2,
     LONE_COHERENCE_Q15,
     MOVED_COHERENCE_Q15,
@@ -23,12 +23,14 @@ from ....designer.stages.bss_constants import (
 )
 from ....designer.stages.bss_state import MAX_BALANCE, SLOTS, UNITY, Band, Side, State
 from ....designer.stages.bss_talkers import GROUPS, ROOT_BITS
-from ..kernels import exp2_of, log2_of
+from ..kernels import log2_of
 from .common_fixed import fraction_of, mul_q15, newness_of, toward, youth_of
 from .talkers_fixed import follow_envelope, follow_presence, present_modulation, ramp, speech_gate_of
 
 ACTIVITY_BITS = 20
 COMMON_BITS = 6
+"""A hop's sums leak by this shift, which bounds them however long it is."""
+MAX_SLOT = (1 << 27) - 1
 
 
 def distinct_phases(a: Complex, b: Complex) -> bool:
@@ -38,11 +40,14 @@ def distinct_phases(a: Complex, b: Complex) -> bool:
 
 
 def energy_log2(energy: i64) -> i32:
-    return log2_of(energy + 1) - FINE_BITS * OCTAVE
+    return log2_q16(energy + 1) - FINE_BITS * OCTAVE
 
 
 def root_of(logarithm: i32) -> i32:
-    return exp2_of((logarithm >> 1) + ROOT_BITS * OCTAVE)
+    """Within 1%, for an energy from 2^-30 to 2^52."""
+    return (Plan.roots[(logarithm >> ROOT_STEP_BITS) & (len(Plan.roots) - 1)] << 15) >> (
+        30 - ROOT_BITS - (logarithm >> 17)
+    )
 
 
 def measure_outputs(band: Band, sides: Array[Side], total_log2: i32) -> None:
@@ -50,15 +55,15 @@ def measure_outputs(band: Band, sides: Array[Side], total_log2: i32) -> None:
     total = sides[0].given + sides[1].given + (FINE_BITS << 5) + 4
     excess = max(bit_length(total) - 15, 0)
     reciprocal = divide(1 << 30, i32(total >> excess) + 1)
-    activity = exp2_of(min((total_log2 >> 1) + band.emphasis_log2 + 10 * OCTAVE, ACTIVITY_BITS * OCTAVE))
+    activity = root_of(min(total_log2 + 2 * band.emphasis_log2 + 12 * OCTAVE, 2 * (ACTIVITY_BITS - ROOT_BITS) * OCTAVE))
     for i in range(2):
         sides[i].activity = mul_q15(activity, (i32(sides[i].given >> excess) * reciprocal) >> 15)
-    root = root_of(total_log2) << COMMON_BITS
+    root = root_of(total_log2)
     re = mul_q15(root, (i32(band.cross_re >> excess) * reciprocal) >> 14)
     im = mul_q15(root, (i32(band.cross_im >> excess) * reciprocal) >> 14)
-    band.common_re += mul_q15(re - band.common_re, Plan.mean_rate_q15)
-    band.common_im += mul_q15(im - band.common_im, Plan.mean_rate_q15)
-    band.common_scale += mul_q15(root - band.common_scale, Plan.mean_rate_q15)
+    band.common_re += re - (band.common_re >> COMMON_BITS)
+    band.common_im += im - (band.common_im >> COMMON_BITS)
+    band.common_scale += root - (band.common_scale >> COMMON_BITS)
 
 
 def close_hop(band: Band, sides: Array[Side]) -> None:
@@ -95,10 +100,8 @@ def guard(state: State, band: Band, heard_log2: i32, given_log2: i32) -> i32:
 
 def suppression(side: Side, other: Side) -> i32:
     """A Wiener gain against the other output's leakage."""
-    if Plan.least_gain_q15 == UNITY:
-        return UNITY
-    leakage = exp2_of(min(other.peak_log2 + LEAKAGE_LOG2 - side.recent_log2, 8 * OCTAVE) + 12 * OCTAVE)
-    return max(divide(1 << 27, (1 << 12) + leakage), Plan.least_gain_q15)
+    step = (other.peak_log2 - side.recent_log2 - LEAST_LEAK_LOG2) >> GAIN_STEP_BITS
+    return Plan.gains[clamp(step, 0, len(Plan.gains) - 1)]
 
 
 @out_of_line
@@ -119,30 +122,35 @@ def close_band(state: State, k: i32, levels: Array[i32]) -> None:
         own_log2 = energy_log2(sides[i].given)
         sides[i].recent_log2 = max(own_log2, sides[i].recent_log2 - Plan.recent_fall_log2)
         sides[i].peak_log2 = max(own_log2, sides[i].peak_log2 - Plan.peak_fall_log2)
-        if group >= 0:
-            levels[GROUPS * i + group] += root_of(own_log2)
+        levels[GROUPS * i + group] += root_of(own_log2)
     for i in range(2):
         sides[i].gain = mul_q15(wet, suppression(sides[i], sides[1 - i]))
         sides[i].heard = sides[i].given = 0
     band.cross_re = band.cross_im = 0
 
 
-def spread_activity(state: State, i: i32) -> None:
+def spread_activity(state: State) -> None:
     """A source is active in many bands at once. Sharing that keeps it on one output in all of them. So that no group
     of bands settles on an order of its own, the high ones mostly follow, and at first the middle ones lead."""
-    below = lead = 0
+    others_0 = others_1 = lead_0 = lead_1 = own_0 = own_1 = 0
     for k in range(BANDS):
-        below += state.sides[2 * k + i].activity
-        if Plan.plans[k].leads:
-            lead += state.sides[2 * k + i].activity
-    lead = mul_q15(2 * lead, newness_of(youth_of(state.sides)))
-    total = 0
+        others_0 += state.sides[2 * k].activity
+        others_1 += state.sides[2 * k + 1].activity
+    for k in range(Plan.first_leader, Plan.last_leader + 1):
+        lead_0 += state.sides[2 * k].activity
+        lead_1 += state.sides[2 * k + 1].activity
+    newness = newness_of(youth_of(state.sides))
+    others_0 += mul_q15(2 * lead_0, newness)
+    others_1 += mul_q15(2 * lead_1, newness)
     for k in range(BANDS - 1, -1, -1):
-        plan, side = Plan.plans[k], state.sides[2 * k + i]
-        total = side.activity + i32((i64(total) * plan.say_q16) >> 16)
-        below -= side.activity
+        plan, sides = Plan.plans[k], state.sides[2 * k :]
+        own_0 = sides[0].activity + i32((i64(own_0) * plan.say_q16) >> 16)
+        own_1 = sides[1].activity + i32((i64(own_1) * plan.say_q16) >> 16)
+        others_0 -= sides[0].activity
+        others_1 -= sides[1].activity
         if state.bands[k].age >= plan.gap:
-            side.slots[0] = min(side.slots[0] + below + lead + (total >> plan.follow_shift), 1 << 27)
+            sides[0].slots[0] = min(sides[0].slots[0] + others_0 + (own_0 >> plan.follow_shift), MAX_SLOT)
+            sides[1].slots[0] = min(sides[1].slots[0] + others_1 + (own_1 >> plan.follow_shift), MAX_SLOT)
 
 
 def follow_turns(state: State) -> None:
@@ -189,16 +197,18 @@ def rests(state: State, first: i64, second: i64, distinct: bool) -> bool:
 
 
 def weigh(state: State, first: i64, second: i64) -> None:
-    """Halves the louder microphone for as long as it is 7 dB above the other, and gives that back from 4 dB below."""
+    """Halves the louder microphone, or gives that back. A halving takes up to 3 dB more in the first seconds, when the
+    difference may be one talker's, which says where that one stands."""
     state.ticks = min(state.ticks + 1, Plan.loudness_ticks)
     for i in range(2):
         state.loudness[i] = toward(state.loudness[i], min(second if i else first, 1 << 46), divide(UNITY, state.ticks))
     wanted = state.wanted_balance
     parity = log2_of(state.loudness[0]) - log2_of(state.loudness[1]) - 2 * OCTAVE * wanted
+    early = divide(OCTAVE * max(Plan.settling - state.ticks, 0), Plan.settling)
     if state.ticks >= Plan.patience:
-        if wanted < MAX_BALANCE and parity > (4 if wanted < 0 else 7) * (OCTAVE // 3):
+        if wanted < MAX_BALANCE and parity > IMBALANCE_LOG2 + (early if wanted >= 0 else 0):
             state.wanted_balance += 1
-        elif wanted > -MAX_BALANCE and parity < (-4 if wanted > 0 else -7) * (OCTAVE // 3):
+        elif wanted > -MAX_BALANCE and parity < -IMBALANCE_LOG2 - (early if wanted <= 0 else 0):
             state.wanted_balance -= 1
 
 
@@ -224,8 +234,8 @@ def listen(state: State) -> None:
             newest = state.history[plan.history_start + 2 * (band.position + plan.size + Plan.delay - 1) :]
             distinct = distinct_phases(newest[0], newest[1])
         close_band(state, k, levels)
+    spread_activity(state)
     for i in range(2):
-        spread_activity(state, i)
         follow_envelope(state.envelopes[i], levels[GROUPS * i :])
     state.speech_gate = speech_gate_of(state.envelopes)
     state.recent_given = toward(state.recent_given, min(given, 1 << 46), Plan.recent_rate_q15)

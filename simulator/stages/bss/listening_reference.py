@@ -9,6 +9,7 @@ from ....designer.stages.bss_constants import (
     BURST_SHIFT,
     COHERENCE_RATE_Q15,
     FAINT_Q15,
+    IMBALANCE_LOG2,
     KEPT_LOG2,
     LEAKAGE_LOG2,
     LIKELY_SPEECH_LOG2,
@@ -47,10 +48,10 @@ def measure_outputs(band: Any, sides: Any, total_log2: float) -> None:
     activity = exp2_of(min(total_log2 / 2 + band.emphasis_log2 + 10 * OCTAVE, ACTIVITY_BITS * OCTAVE))
     for i in range(2):
         sides[i].activity = activity * sides[i].given / total
-    root = root_of(total_log2) * (1 << COMMON_BITS)
-    band.common_re = toward(band.common_re, root * 2 * band.cross_re / total, Plan.mean_rate_q15)
-    band.common_im = toward(band.common_im, root * 2 * band.cross_im / total, Plan.mean_rate_q15)
-    band.common_scale = toward(band.common_scale, root, Plan.mean_rate_q15)
+    root, kept = root_of(total_log2), 1 - 1 / (1 << COMMON_BITS)
+    band.common_re = band.common_re * kept + root * 2 * band.cross_re / total
+    band.common_im = band.common_im * kept + root * 2 * band.cross_im / total
+    band.common_scale = band.common_scale * kept + root
 
 
 def close_hop(band: Any, sides: Any) -> None:
@@ -98,27 +99,25 @@ def close_band(state: Any, k: int, levels: Any) -> None:
     for i in range(2):
         sides[i].recent_log2 = max(own_log2[i], sides[i].recent_log2 - Plan.recent_fall_log2)
         sides[i].peak_log2 = max(own_log2[i], sides[i].peak_log2 - Plan.peak_fall_log2)
-        if group >= 0:
-            levels[GROUPS * i + group] += root_of(own_log2[i])
+        levels[GROUPS * i + group] += root_of(own_log2[i])
     for i in range(2):
         sides[i].gain = wet * suppression(sides[i], sides[1 - i])
         sides[i].heard = sides[i].given = 0
     band.cross_re = band.cross_im = 0
 
 
-def spread_activity(state: Any, i: int) -> None:
-    below = lead = 0.0
-    for k in range(BANDS):
-        below += state.sides[2 * k + i].activity
-        lead += state.sides[2 * k + i].activity * Plan.plans[k].leads
-    lead *= 2 * newness_of(youth_of(state.sides)) / UNITY
-    total = 0.0
-    for k in range(BANDS - 1, -1, -1):
-        plan, side = Plan.plans[k], state.sides[2 * k + i]
-        total = side.activity + total * plan.say_q16 / 0x10000
-        below -= side.activity
-        if state.bands[k].age >= plan.gap:
-            side.slots[0] += below + lead + total / (1 << plan.follow_shift)
+def spread_activity(state: Any) -> None:
+    for i in range(2):
+        others = own = 0.0
+        for k in range(BANDS):
+            lead = 2 * newness_of(youth_of(state.sides)) / UNITY if Plan.first_leader <= k <= Plan.last_leader else 0
+            others += state.sides[2 * k + i].activity * (1 + lead)
+        for k in range(BANDS - 1, -1, -1):
+            plan, side = Plan.plans[k], state.sides[2 * k + i]
+            own = side.activity + own * plan.say_q16 / 0x10000
+            others -= side.activity
+            if state.bands[k].age >= plan.gap:
+                side.slots[0] += others + own / (1 << plan.follow_shift)
 
 
 def follow_turns(state: Any) -> None:
@@ -164,10 +163,11 @@ def weigh(state: Any, first: float, second: float) -> None:
         state.loudness[i] = toward(state.loudness[i], second if i else first, UNITY // state.ticks)
     wanted = state.wanted_balance
     parity = log2_of(state.loudness[0]) - log2_of(state.loudness[1]) - 2 * OCTAVE * wanted
+    early = OCTAVE * max(1 - state.ticks / Plan.settling, 0)
     if state.ticks >= Plan.patience:
-        if wanted < MAX_BALANCE and parity > (4 if wanted < 0 else 7) * OCTAVE / 3:
+        if wanted < MAX_BALANCE and parity > IMBALANCE_LOG2 + (early if wanted >= 0 else 0):
             state.wanted_balance += 1
-        elif wanted > -MAX_BALANCE and parity < (-4 if wanted > 0 else -7) * OCTAVE / 3:
+        elif wanted > -MAX_BALANCE and parity < -IMBALANCE_LOG2 - (early if wanted <= 0 else 0):
             state.wanted_balance -= 1
 
 
@@ -189,8 +189,8 @@ def listen(state: Any) -> None:
         newest = state.history[plan.history_start + 2 * (band.position + plan.size + Plan.delay - 1) :]
         distinct = distinct or distinct_phases(newest[0], newest[1])
         close_band(state, k, levels)
+    spread_activity(state)
     for i in range(2):
-        spread_activity(state, i)
         follow_envelope(state.envelopes[i], levels[GROUPS * i :])
     state.speech_gate = speech_gate_of(state.envelopes)
     state.recent_given = toward(state.recent_given, given, Plan.recent_rate_q15)

@@ -1,29 +1,24 @@
 """Blind separation in float. The state has the integers' units, and nothing is rounded or saturated."""
 
+from types import FunctionType
 from typing import Any
 
-from ....core.language.integers import BANDS, FINE_BITS, SAMPLE_BITS
-from ....core.language.vocabulary import copy
+from ....core.language.integers import FINE_BITS, SAMPLE_BITS
 from ....designer.stages.bss import Plan
+from ....designer.stages.bss_constants import REBALANCING_FLOOR
 from ....designer.stages.bss_state import (
-    ADD,
-    REFLECT,
-    SLIDE_TICKS,
-    SOLVE,
-    TAKE,
     TAP_INTEGER_BITS,
-    TRANSFORM_BACK,
     UNITY,
 )
 from ..floats import Line, power
+from . import fixed
 from .bins import place
 from .common_fixed import halvings
 from .common_reference import transform
 from .covariances_reference import add_bins, weigh_frame
 from .filters_reference import advance, reflect, solve
-from .jobs import MAX_STEPS, move_on, pay, step_end, transforms, turn_of
 from .listening_reference import close_hop, listen
-from .sources import follow, slide_sources
+from .sources import follow
 
 
 def convolve(w: Line, x: Line, count: int) -> complex:
@@ -45,66 +40,8 @@ def rebalance(state: Any, k: int) -> None:
         state.exponents[f] += 2 * (gain - 1)
         for part in range(4):
             state.powers[place(f, part)] *= (gains[part & 1] / gain) ** 2
+            state.powers[place(f, part)] += REBALANCING_FLOOR * (part & 1 != quieter)
             state.crosses[place(f, part)] *= gains[0] * gains[1] / gain**2
-
-
-def work(state: Any, step_q8: float) -> None:
-    job = state.job
-    k, plan, band = job.band, Plan.plans[job.band], state.bands[job.band]
-    output, end = int(turn_of(job, plan) > 0), step_end(job, plan)
-    z = state.weights[4 * plan.bin_start + 2 * plan.size * output :]
-    if job.phase == TAKE:
-        job.live = step_q8 > 0 and not state.resting and not state.rebalancing
-        if job.live:
-            weigh_frame(state, k, step_q8)
-        close_hop(band, state.sides[2 * k :])
-        if k == BANDS - 1:
-            state.order ^= job.live != 0 and state.agreement < 0
-            state.agreement = 0
-    elif step_q8 == 0 or not job.live:
-        job.live = 0
-    elif transforms(job.phase):
-        transform(state.response if job.phase == TRANSFORM_BACK else state.spectrum, plan, job.done, end)
-    elif job.phase == ADD:
-        add_bins(state, plan, job.done, end)
-    elif job.phase == REFLECT:
-        reflect(state.spectrum, z, plan, band.balance)
-    elif job.phase == SOLVE:
-        solve(state, k, output, job.done, end)
-    elif state.staged + 2 * plan.taps <= Plan.staging:
-        advance(z, state.staged_taps[state.staged :], state.response, plan, band.balance)
-        state.staged += 2 * plan.taps
-        state.sides[2 * k + output].staged = state.staged
-    move_on(job, plan, end)
-
-
-def catch_up(state: Any, learning: bool) -> None:
-    state.clock = (state.clock + 1) & (SLIDE_TICKS - 1)
-    state.job.frames = rebalanced = 0
-    for k in range(BANDS):
-        plan, band = Plan.plans[k], state.bands[k]
-        if k & (SLIDE_TICKS - 1) == state.clock:
-            line = state.history[plan.history_start :]
-            copy(line, line[2 * band.position :], 2 * (plan.size + Plan.delay))
-            slide_sources(state, k)
-            band.position = 0
-        band.mark = band.position
-        band.age += 1
-        for i in range(2):
-            side = state.sides[2 * k + i]
-            if side.staged:
-                taps = state.staged_taps[side.staged - 2 * plan.taps :]
-                if learning:
-                    copy(state.weights[4 * plan.bin_start + 2 * plan.size * i :], taps, 2 * plan.taps)
-                side.staged = 0
-        if band.balance != state.wanted_balance and learning and rebalanced < Plan.max_size:
-            rebalance(state, k)
-            rebalanced += plan.size
-            state.job.live = 0
-    state.staged, state.rebalancing = 0, rebalanced > 0
-    if state.swapped != state.order and learning:
-        state.swapped = state.order
-        state.swaps += 1
 
 
 def filter_newest(state: Any, k: int, first: Line, second: Line) -> None:
@@ -132,19 +69,21 @@ def filter_newest(state: Any, k: int, first: Line, second: Line) -> None:
     follow(state, k)
 
 
-def run(state: Any, channels: Any) -> None:
-    for k in range(BANDS):
-        for n in range(channels[0].count[k]):
-            filter_newest(state, k, channels[0].samples[k][n:], channels[1].samples[k][n:])
-    step_q8 = 0 if state.frozen else state.step_q8
-    pay(state.job, channels[0].frames)
-    for _ in range(MAX_STEPS):
-        if state.job.credit <= 0:
-            break
-        work(state, step_q8)
+def _calling(function: Any, **twins: Any) -> Any:
+    """A function of the integer form that only counts and decides, with the float twins of what it calls."""
+    return FunctionType(function.__code__, function.__globals__ | twins)
 
 
-def tick(state: Any) -> None:
-    state.dry = min(max(state.dry + (Plan.fade_q15 if state.bypassed else -Plan.fade_q15), 0), UNITY)
-    catch_up(state, not state.frozen and state.step_q8 > 0)
-    listen(state)
+work = _calling(
+    fixed.work,
+    weigh_frame=weigh_frame,
+    close_hop=close_hop,
+    transform=transform,
+    add_bins=add_bins,
+    reflect=reflect,
+    solve=solve,
+    advance=advance,
+)
+catch_up = _calling(fixed.catch_up, rebalance=rebalance)
+run = _calling(fixed.run, filter_newest=filter_newest, work=work)
+tick = _calling(fixed.tick, catch_up=catch_up, listen=listen)

@@ -20,13 +20,14 @@ from .common_fixed import mul_q15, share_of
 def follow_envelope(envelope: Envelope, levels: Array[i32]) -> None:
     changes = local(i32, GROUPS)
     total = common = spread = 0
-    for g in range(TalkerPlan.groups):
+    for g in range(TalkerPlan.groups + 1):
         envelope.levels[g] += mul_q15(levels[g] - envelope.levels[g], TalkerPlan.envelope_rate_q15)
-        level_log2 = log2_of(envelope.levels[g] + (1 << ROOT_BITS))
+        total += envelope.levels[g]
+    for g in range(TalkerPlan.groups):
+        level_log2 = log2_of(envelope.levels[g + 1] + (1 << ROOT_BITS))
         envelope.means_log2[g] += mul_q15(level_log2 - envelope.means_log2[g], TalkerPlan.syllable_rate_q15)
         changes[g] = level_log2 - envelope.means_log2[g]
         common += divide(changes[g], TalkerPlan.groups)
-        total += envelope.levels[g]
     for g in range(TalkerPlan.groups):
         spread += abs(changes[g] - common)
     distance = min(divide(spread, TalkerPlan.groups) + mul_q15(abs(common), TalkerPlan.common_q15), MAX_MODULATION_LOG2)

@@ -21,13 +21,14 @@ from .common_reference import share_of, toward
 def follow_envelope(envelope: Any, levels: Any) -> None:
     changes: Any = local(i32, GROUPS)
     total = common = spread = 0.0
-    for g in range(TalkerPlan.groups):
+    for g in range(TalkerPlan.groups + 1):
         envelope.levels[g] = toward(envelope.levels[g], levels[g], TalkerPlan.envelope_rate_q15)
-        level_log2 = log2_of(envelope.levels[g] + (1 << ROOT_BITS))
+        total += envelope.levels[g]
+    for g in range(TalkerPlan.groups):
+        level_log2 = log2_of(envelope.levels[g + 1] + (1 << ROOT_BITS))
         envelope.means_log2[g] = toward(envelope.means_log2[g], level_log2, TalkerPlan.syllable_rate_q15)
         changes[g] = level_log2 - envelope.means_log2[g]
         common += changes[g] / TalkerPlan.groups
-        total += envelope.levels[g]
     for g in range(TalkerPlan.groups):
         spread += abs(changes[g] - common)
     distance = min(spread / TalkerPlan.groups + abs(common) * TalkerPlan.common_q15 / UNITY, MAX_MODULATION_LOG2)
