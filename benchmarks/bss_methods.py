@@ -21,12 +21,12 @@ Method = Callable[[Array], Separated]
 
 _ITERATIONS = 50
 _DISTORTION_TAPS = 512
-_WEIGHTED_BANK = {"bands": 13, "max_band_hz": 750, "attenuation_db": 50}
+_FIRST_BANK = {"bands": 13, "max_band_hz": 750, "attenuation_db": 50}
 SPECS: dict[str, dict[str, Any]] = {
     "C": {"preset": "bss"},
     "C, linear": {"preset": "bss", "bss": {"suppress_db": 0}},
     "C, linear, 64 ms": {"preset": "bss", "bank": {"max_latency_ms": 64}, "bss": {"suppress_db": 0}},
-    "C, linear, weighted": {"preset": "bss", "bank": _WEIGHTED_BANK, "bss": {"rule": "weighted", "suppress_db": 0}},
+    "C, linear, lock of 0.1.0": {"preset": "bss", "bank": _FIRST_BANK, "bss": {"rule": "weighted", "suppress_db": 0}},
 }
 
 

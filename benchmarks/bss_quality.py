@@ -142,7 +142,7 @@ def smart_speaker(audio: Path) -> None:
         cancelled = np.hstack([run(canceller, np.column_stack([microphone, music])) for microphone in heard.T])
         outs = {
             "input": heard,
-            "two anc into weighted": run(SPECS["C, linear, weighted"], cancelled),
+            "two anc into bss": run(SPECS["C, linear"], cancelled),
             "the example": run(_SMART_SPEAKER, np.column_stack([heard, music])),
         }
         best = {

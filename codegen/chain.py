@@ -25,7 +25,7 @@ from .targets import Target
 from .templates import render
 
 _HOT = ("prepare", "keep", "run", "tick")
-_COLD = ("init", "flush", "resume")
+_COLD = ("init", "flush", "inherit", "resume")
 _WHOLE_CHAIN = {
     "freeze": "While on is not 0, nothing is learnt.",
     "bypass": "While on is not 0, each output is its microphone, with the same latency, and learning goes on.",
@@ -172,8 +172,8 @@ class _Chain:
             )
         return [call for each in calls for call in each]
 
-    def calls(self, role: str) -> list[str]:
-        return [call for link in self.stages for call in self._calls(link, role)]
+    def calls(self, role: str, *given: str) -> list[str]:
+        return [call for link in self.stages for call in self._calls(link, role, *given)]
 
     def _states(self, link: Link) -> list[str]:
         return [f"state->{link.name}" + f"[{index}]" * link.stage.each_channel for index in range(link.instances)]

@@ -24,11 +24,13 @@ _WIDTH = 120
 
 def render(template: str, design: Design, target: Target, **more: Any) -> str:
     """Renders a template with `design`, `target`, `isas`, `formats`, `name`, `NAME`, `TICK`, `saved` and `more`."""
+    former = design.former()
     saved = SimpleNamespace(
         signals=weights.saved_signals(design),
         size=weights.saved_size(design),
         magic=weights.MAGIC,
         layout=weights.layout_hash(design),
+        former=former and SimpleNamespace(size=weights.saved_size(former), layout=weights.layout_hash(former)),
         refusal=weights.Refusal,
     )
     return (

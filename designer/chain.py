@@ -181,6 +181,15 @@ class ChainDesign(BankedDesign):
         saved = [(owner.name, leaf.path[-1]) for owner, leaf in self.leaves() if leaf.signal.saved]
         return "+".join(dict.fromkeys(owner for owner, _ in saved)), [name for _, name in saved]
 
+    @once_for_each
+    def former(self) -> "ChainDesign | None":
+        (name, stage), *others = self.spec.stages.items()
+        if others or not (changes := stage.former(getattr(self.spec, name))):
+            return None
+        table = self.spec.model_dump()
+        table[name] |= changes
+        return _around(spec_model(table, None).model_validate(table), self.bank, {})
+
     def summary(self) -> dict[str, Any]:
         stages, bank = self.spec.stages, self.bank.summary()
         figures = {
@@ -238,9 +247,8 @@ def thaw(spec: ChainSpec, lock: Lock) -> ChainDesign | None:
     thawed = _around(spec, bank, kept)
     for name, count in lock.tables.get("weights", {}).items():
         # Format 1 left its spec out of its hash, so the tails are all that can show an edit.
-        stored = (
-            leaf.signal.size // 2 for owner, leaf in thawed.leaves() if (owner.name, leaf.path) == (name, ("weights",))
-        )
+        then = (thawed.former() or thawed).leaves()
+        stored = (leaf.signal.size // 2 for owner, leaf in then if (owner.name, leaf.path) == (name, ("weights",)))
         keys = getattr(spec, name, None)
         if keys and keys == keys.model_validate(lock.spec[name]) and next(stored, count) != count:
             raise lock.damaged("its spec does not match its tables")

@@ -70,6 +70,10 @@ class Design(Frozen):
         """What has learnt, and the names of its saved signals, which other parts of the design leave alone."""
         return self.stem, [signal.name for signal in self.signals() if signal.saved]
 
+    def former(self) -> "Design | None":
+        """The design under an earlier rule, if this one restores the weights that were saved under it."""
+        return None
+
     def tables(self) -> Table:
         """All but the spec, as JSON."""
         return self.model_dump(mode="json", exclude={"spec"})

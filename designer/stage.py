@@ -69,6 +69,8 @@ class Stage:
     """Macros for the public header."""
     summary: Callable[[Any, Any, Any], Mapping[str, Any]] = lambda keys, plan, grid: {}
     """For `barkforge design`: figures, and lists with one for each band."""
+    former: Callable[[Any], Mapping[str, Any]] = lambda keys: {}
+    """Changes to its keys that give the design whose saved weights, all of 32 bits, `inherit` takes one by one."""
 
     @cached_property
     def functions(self) -> dict[str, Callable[..., Any]]:
@@ -115,9 +117,8 @@ class Stage:
         if not isinstance(form, str):
             return dict(form)
         found = vars(import_module(f"..simulator.stages.{form}", __package__))
-        return {
-            name: found[name] for name in (*LIFE_CYCLE, "keep", *self.controls, *self.telemetry, *more) if name in found
-        }
+        roles = (*LIFE_CYCLE, "keep", "inherit", *self.controls, *self.telemetry, *more)
+        return {name: found[name] for name in roles if name in found}
 
 
 def _ports(function: Callable[..., Any]) -> dict[str, Type]:

@@ -81,6 +81,14 @@ def unpack(design: Design, data: bytes, *, exact: bool) -> dict[str, NDArray[Any
     return values
 
 
+def former_values(design: Design, data: bytes, *, exact: bool) -> list[int] | None:
+    """All values in order, if `data` was saved under the rule that this design has moved on from."""
+    former = design.former()
+    if former is None or not data.startswith(_header(former, exact)):
+        return None
+    return [round(value) for values in unpack(former, data, exact=exact).values() for value in values.tolist()]
+
+
 def _header(design: Design, exact: bool) -> bytes:
     return _word(MAGIC if exact else _FLOAT_MAGIC) + _word(layout_hash(design))
 

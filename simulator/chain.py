@@ -5,7 +5,7 @@ the same, unless something goes back up the chain.
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..core.language import records
 from ..designer.banks.fft import FftBank
 from ..designer.chain import ChainDesign
 from ..designer.design import TICK
+from ..designer.weights import saved_signals
 from ..designer.wiring import Link, Place, Step, Wire
 from .arithmetic import COUNTER_LIMIT, count_up
 from .banks import fixed, reference, scaling
@@ -220,10 +221,18 @@ class ChainModel(Model[ChainDesign]):
 
 
 class ChainFixed(ChainModel, FixedModel[ChainDesign]):
-    pass
+    def _inherit(self, values: Sequence[int]) -> None:
+        for stage in self.stages.values():
+            for index, value in enumerate(values):
+                stage.call("inherit", index, value)
 
 
 class ChainFloat(ChainModel, FloatModel[ChainDesign]):
+    def _inherit(self, values: Sequence[int]) -> None:
+        exact = ChainFixed(self.design)
+        exact._inherit(values)
+        self.set_signals({signal.name: exact.state[signal.name].ravel() for signal in saved_signals(self.design)})
+
     def adopt(self, fixed: Mapping[str, Array]) -> None:
         super().adopt(fixed)
         if self.design.scaling:

@@ -11,7 +11,7 @@ from ..core.errors import UserError
 from ..core.signals import Signal
 from ..designer.design import TICK, Design
 from ..designer.formats import Frozen
-from ..designer.weights import pack, unpack
+from ..designer.weights import former_values, pack, unpack
 from .arithmetic import COUNTER_LIMIT
 
 D = TypeVar("D", bound=Design)
@@ -78,7 +78,10 @@ class Model(Engine, Generic[D]):
         return pack(self.design, self.signals(), exact=self.exact)
 
     def _restore(self, data: bytes) -> None:
-        self.set_signals(unpack(self.design, data, exact=self.exact))
+        if values := former_values(self.design, data, exact=self.exact):
+            self._inherit(values)
+        else:
+            self.set_signals(unpack(self.design, data, exact=self.exact))
         self._resume()
 
     def _saturations(self) -> int:
@@ -106,6 +109,9 @@ class Model(Engine, Generic[D]):
     @abstractmethod
     def _run(self, samples: Array) -> Array:
         """[frames, inputs] to [frames, outputs], with frames > 0."""
+
+    def _inherit(self, values: Sequence[int]) -> None:
+        """Takes the saved values of the design's `former`."""
 
     def _resume(self) -> None:
         """What `NAME_resume` does in C, once saved signals have been restored."""

@@ -11,7 +11,7 @@ NAMES = ("align", "anc", "bss", "suppress", "agc", "gains")
 
 def module_of(name: str, keys: object) -> str:
     """The module that declares a stage with these keys, which are not yet checked. It starts with the stage's name."""
-    feedback = name == "bss" and isinstance(keys, dict) and keys.get("rule") in ("weighted", "paper")
+    feedback = name == "bss" and isinstance(keys, dict) and keys.get("rule") == "paper"
     return "bss_feedback" if feedback else name
 
 

@@ -15,6 +15,7 @@ from ..banks.grid import Grid, GridBand
 from ..design import TICK
 from ..stage import Stage
 from .bss_constants import LEAKAGE_LOG2
+from .bss_feedback import taps_of
 from .bss_keys import Keys, highpass_shift
 from .bss_state import COUNT_BITS, DESIGNED_STEP_Q8, MAX_STEP_Q8, REFLECT, SLIDE_TICKS, SLOTS, UNITY, WINDOW_BITS, State
 from .bss_talkers import TalkerPlan, groups_of, talker_constants, tick_rate_q15
@@ -50,7 +51,6 @@ _HOP_SECONDS = 0.088
 _MEMORY_SECONDS = 24
 """Of frames in which neither source prevails. One in which a source is alone counts several times for it."""
 _YOUTH_SECONDS = 9.6
-_ABSENCE_SECONDS = 1.5
 _COHERENCE_HZ = (500, 6000)
 _LEADING_HZ = (500, 2000)
 """Here speech is loud, and even close microphones can tell the sources apart."""
@@ -75,6 +75,8 @@ class BandPlan(Constants):
     """Of each microphone."""
     lead: int
     """Those of the taps that look ahead."""
+    former_taps: int
+    """Of a cross filter in the weights that `weighted` saved, or 0."""
     line: int
     """Holds a frame, the lookahead, and the samples that come until the history slides back."""
     bin_start: int
@@ -127,6 +129,8 @@ class Plan(TalkerPlan):
     """What a subband sample takes off that."""
     most_samples: int
     """In a tick, in all bands."""
+    former_words: int
+    """Of all those cross filters."""
     staging: int
     """The most taps that are solved from one tick to the next."""
     memory: int
@@ -156,7 +160,7 @@ class Plan(TalkerPlan):
 
 
 def lookahead_ms(keys: Keys, max_latency_ms: float | None) -> float:
-    if max_latency_ms is None:
+    if max_latency_ms is None or keys.rule == "weighted":
         return 0
     if keys.lookahead_ms is not None:
         return keys.lookahead_ms
@@ -184,7 +188,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
     overlaps = _SUBTRACTED / (1 + np.sqrt(1 - (np.arange(OVERLAP_STEPS) + 0.5) / OVERLAP_STEPS))
     least_gain_q15 = in_q(10 ** (-keys.suppress_db / 20), 15)
     return Plan(
-        **talker_constants(grid, _ABSENCE_SECONDS),
+        **talker_constants(grid),
         plans=tuple(plans),
         max_size=most,
         max_size_bits=bits,
@@ -204,6 +208,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
         pace=pace,
         sample_cost=sample_cost,
         most_samples=sum(map(math.ceil, samples)),
+        former_words=4 * sum(plan.former_taps for plan in plans),
         staging=2 * max(plan.taps for plan in plans) + math.ceil((each_tick + sample_cost * len(samples)) * densest),
         memory=in_q(_MEMORY_SECONDS / hop_seconds / keys.step, COUNT_BITS),
         moved_memory=in_q(0.35 / hop_seconds, COUNT_BITS),
@@ -235,6 +240,10 @@ def _gains(least_q15: int) -> tuple[int, ...]:
     return (UNITY, *(gain for gain in _rounded(UNITY / (1 + leaks)) if gain > least_q15), least_q15)
 
 
+def _former_taps(keys: Keys, band: GridBand) -> int:
+    return taps_of(keys, band) if keys.rule == "weighted" else 0
+
+
 def _size(keys: Keys, band: GridBand, delay: int) -> int:
     """Rooms decay faster at high frequencies, and little of the power is there. A lookahead needs room of its own: in
     the same frame it would only leave the filters more freedom to fit the covariances' errors."""
@@ -242,6 +251,9 @@ def _size(keys: Keys, band: GridBand, delay: int) -> int:
         min(1, _FULL_TAIL_HZ / band.centre_hz), keys.tail_slope
     )
     size = 1 << round(math.log2(max(_FRAME_OVER_TAIL * seconds * band.rate_hz, _MIN_SIZE)))
+    if former_taps := _former_taps(keys, band):
+        # Its design must open, and its saved weights fit a buffer for today's.
+        return min(max(size, 1 << (former_taps - 1).bit_length() - 1), MAX_SIZE)
     if size > MAX_SIZE:
         raise UserError(
             f"bss.tail_ms = {keys.tail_ms:g}: the band up to {band.high_hz:.0f} Hz would need a transform of {size} "
@@ -267,6 +279,7 @@ def _plan(keys: Keys, grid: Grid, band: GridBand, before: list[BandPlan], delay:
         size_bits=size.bit_length() - 1,
         taps=past + lead + (past + lead) % 2,
         lead=lead,
+        former_taps=_former_taps(keys, band),
         line=size + delay + SLIDE_TICKS * TICK // band.decimation + 1,
         bin_start=sum(plan.size for plan in before),
         history_start=sum(2 * plan.line for plan in before),
@@ -294,7 +307,7 @@ def _cost(plan: BandPlan, *, solving: bool) -> int:
 def _summary(keys: Keys, plan: Plan, grid: Grid) -> dict[str, Any]:
     taps = [each.taps for each in plan.plans]
     return {
-        "rule": keys.rule,
+        "rule": "wiener",
         "weights": 4 * sum(taps),
         "lookahead_ms": 1000 * plan.latency / grid.sample_rate,
         "cross_taps": taps,
@@ -320,4 +333,5 @@ STAGE = Stage(
     exercise=lambda _: [Call("set_step", (0,)), Call("set_step", (1 << 20,))],
     defines=lambda _: {"DESIGNED_STEP": DESIGNED_STEP_Q8, "MAX_STEP": MAX_STEP_Q8},
     summary=_summary,
+    former=lambda keys: {"rule": "paper"} if keys.rule == "weighted" else {},
 )

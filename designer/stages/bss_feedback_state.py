@@ -6,7 +6,6 @@ quarter of the squared magnitude of a 16-bit subband, in either profile, so that
 
 from ...core.language.integers import BANDS, Complex, Pair, i32, i64, u32
 from ...core.language.records import Array, Record, StageState, array, member
-from .bss_talkers import Envelope
 
 WEIGHT_BITS = 29
 """Fraction bits of a cross filter's weight. Weights are halved at 2, well before they could wrap at 4."""
@@ -16,7 +15,7 @@ MATRIX_BITS = WEIGHT_BITS - 16
 INSTANT_BITS = 24
 INSTANT_LIMIT = 4 << INSTANT_BITS
 STEP_BITS = 30
-"""Fraction bits of uncertainties and step sizes."""
+"""Fraction bits of step sizes."""
 SCORE_BITS = 18
 UNITY = 1 << 15
 """One, for gains and other fractions."""
@@ -27,8 +26,10 @@ SLACK = 16
 """A history moves back to the start of its line after this many samples."""
 DESIGNED_STEP_Q8 = 256
 MAX_STEP_Q8 = 1024
-PAPER_SAFETY_SHIFT = 3
-"""Equation 13 has no bound of its own, so its divisor stays above the weighted rule's, shifted by this."""
+LOAD_SHIFT = 4
+SAFETY_SHIFT = 3
+"""Equation 13 has no bound of its own. So its divisor stays above the output's power plus the other's peak shifted by
+LOAD_SHIFT, all shifted by this."""
 
 _POWER = (0, 1 << 29)
 _STEP = (0, 1 << STEP_BITS)
@@ -52,11 +53,9 @@ class Path(Record):
     """The update that the next sample makes."""
     step_im: i32
     variance: i32 = member(bound=_POWER)
-    """The output's power over a few milliseconds."""
+    """The power of the output's newest sample."""
     peak: i32 = member(bound=_POWER)
     """Its peak, decaying as the tail does."""
-    load: i32 = member(fraction_bits=15, bound=(0, UNITY))
-    """The share of the other output's peak in the score's divisor."""
     floor: i32 = member(bound=_STEP)
     """The divisor of the paper's linear score."""
     slope: i32
@@ -75,14 +74,14 @@ class Path(Record):
     output_energy: i64
     """Fading likewise."""
     level: i64
-    """The variance, summed over seconds, for the paper's rule."""
+    """The variance, summed over seconds."""
     instant_re: i32 = member(fraction_bits=INSTANT_BITS, bound=_INSTANT, saved=True)
     """The cross tap at lag 0."""
     instant_im: i32 = member(fraction_bits=INSTANT_BITS, bound=_INSTANT, saved=True)
     uncertainty: i32 = member(fraction_bits=STEP_BITS, bound=_UNCERTAINTY, saved=True)
-    """The expected squared error of a weight."""
+    """The step size before `set_step` scales it. Saved weights go by this name."""
     instant_uncertainty: i32 = member(fraction_bits=STEP_BITS, bound=_UNCERTAINTY, saved=True)
-    """And of the tap at lag 0."""
+    """And that of the tap at lag 0."""
     risk: i32 = member(fraction_bits=STEP_BITS)
     """The step sizes since the weights' range was checked."""
 
@@ -139,17 +138,8 @@ class State(StageState):
     """Which each band takes up at its control update."""
     imbalance: i32
     """Ticks for which that has seemed too low or, if negative, too high."""
-    parity_0: i32 = member(fraction_bits=8)
-    """The power of microphone 0 over that of 1, once balanced."""
-    parity_1: i32 = member(fraction_bits=8)
-    """And the inverse."""
     resting: i32 = member(bound=_FLAG)
     """Whether the input has nothing to teach."""
-    spoken: i32 = member(bound=lambda n: (0, n.settling), whole=True)
-    """Ticks of speech so far."""
-    envelopes: Array[Envelope] = array(2)
-    says: Array[i32] = array(2, fraction_bits=15, bound=(0, UNITY))
-    """How much each output's source can teach the path that cancels it."""
     recoveries: u32
     """Times that a band's filters were shrunk to keep it stable."""
     swaps: u32

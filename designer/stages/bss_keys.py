@@ -16,7 +16,7 @@ class Keys(Section):
     """Separation of two sources."""
 
     rule: Literal["wiener", "weighted", "paper"] = Field(
-        "wiener", description='"wiener" separates best; "weighted" takes less RAM; "paper" is equation 13'
+        "wiener", description='"paper" is equation 13; "weighted" is "wiener" that also restores weights of 0.1.0'
     )
     scores: list[Score] = Field(
         ["sign", "sign"],

@@ -90,6 +90,8 @@ class Band(Record):
     """Ticks since the last frame."""
     balance: i32 = member(bound=_BALANCE, saved=True, whole=True)
     """Halvings of microphone 0, or, if negative, of microphone 1, in all that learns."""
+    inherited: i32 = member(bound=_FLAG, saved=True, whole=True)
+    """Whether its filters came without covariances. They then stay until both sources have been heard."""
     emphasis_log2: i32
     """From the root of the outputs' energy to their activity."""
     mean_contrast: i32 = member(fraction_bits=15, bound=(-UNITY, UNITY))

@@ -1,4 +1,4 @@
-"""Who is there, and whether that is speech: what both of the separator's structures keep of their outputs' levels."""
+"""Who is there, and whether that is speech: what the separator keeps of its outputs' levels."""
 
 import math
 from typing import Any
@@ -16,6 +16,7 @@ ROOT_BITS = 4
 """Fraction bits of a level, which is the root of an energy."""
 
 _GROUP_EDGES_HZ = (250, 750, 1500, 3000)
+_ABSENCE_SECONDS = 1.5
 
 
 class Envelope(Record):
@@ -65,13 +66,13 @@ def groups_of(grid: Grid) -> list[int]:
     return [sorted({0, *edges}).index(edge) for edge in edges]
 
 
-def talker_constants(grid: Grid, absence_seconds: float) -> dict[str, Any]:
+def talker_constants(grid: Grid) -> dict[str, Any]:
     tick, groups = TICK / grid.sample_rate, max(groups_of(grid))
     return {
         "groups": groups,
         "common_q15": in_q(0.75 - 0.15 * groups, 15),
         "presence_rise_q15": in_q(tick / 0.16, 15),
-        "presence_fall_q15": in_q(tick / absence_seconds, 15),
+        "presence_fall_q15": in_q(tick / _ABSENCE_SECONDS, 15),
         "envelope_fall_log2": round(OCTAVE * tick),
         "envelope_rate_q15": tick_rate_q15(grid, 0.028),
         "syllable_rate_q15": tick_rate_q15(grid, 0.15),

@@ -35,8 +35,15 @@ def test_a_stored_design_moves_to_the_new_rule_and_its_weights_restore_whole(spe
     for engine in (sim, c):
         engine.reset()
         engine.restore(weights)
-        assert engine.save() == weights
+    # The separator's are converted for its new rule.
+    assert sim.save() == c.save() and (c.save() == weights) == (spec.stem != "bss")
     assert output_crc(sim) == output_crc(c) != from_init
+
+
+def test_the_first_releases_separator_keeps_its_bank_under_the_wiener_rule(caplog):
+    design = load(SPECS[0].with_name("bss.design.json"))
+    assert (design.summary()["rule"], len(design.bank.bands), design.latency) == ("wiener", 3, 31)
+    assert "moves to today's code for bank, bss" in caplog.text
 
 
 def test_equal_bands_of_the_first_release_stay_direct_with_their_lead():

@@ -14,13 +14,12 @@ from barkforge.validation.scenes.stress import stress_signal
 RATE = 16000
 HIGH = {"precision": {"profile": "high"}}
 slow = pytest.mark.slow
-WEIGHTED = {"preset": "bss", "bank": {"bands": 13, "max_band_hz": 750}, "bss": {"rule": "weighted"}}
+PAPER = {"preset": "paper-bss", "bss": {"lag_zero": True, "step": 16}}
 FEEDBACK = [
-    pytest.param(WEIGHTED, id="weighted"),
-    pytest.param({"preset": "paper-bss", "bss": {"scores": ["sign", "linear"], "step": 16}}, id="paper"),
-    pytest.param(WEIGHTED | HIGH, id="weighted-high", marks=slow),
-    pytest.param({"preset": "paper-bss", "bss": {"lag_zero": True}, **HIGH}, id="paper-high", marks=slow),
-    pytest.param(WEIGHTED | {"precision": {"subband_bits": 12, "weight_bits": 20}}, id="weighted-narrow", marks=slow),
+    pytest.param(PAPER, id="paper"),
+    pytest.param({"preset": "paper-bss", "bss": {"scores": ["sign", "linear"], "step": 16}}, id="paper-linear"),
+    pytest.param(PAPER | HIGH, id="paper-high", marks=slow),
+    pytest.param(PAPER | {"precision": {"subband_bits": 12, "weight_bits": 20}}, id="paper-narrow", marks=slow),
 ]
 WIENER = [
     pytest.param({"preset": "bss"}, id="bss"),
@@ -168,7 +167,7 @@ def test_a_tail_past_the_limit_is_refused():
 
 @pytest.mark.parametrize("kind", ["float", "sim", "c"])
 @pytest.mark.parametrize("control", [("freeze", 1), ("set_step", 0)], ids=str)
-@pytest.mark.parametrize("spec", [WIENER[0], FEEDBACK[0]])
+@pytest.mark.parametrize("spec", ["bss", "paper-bss"])
 def test_learning_can_be_stopped(kind, control, spec):
     engine, samples = trained(kind, spec)
     engine.control(*control)
@@ -212,7 +211,7 @@ def test_restored_weights_separate_at_once():
 
 @pytest.mark.parametrize("kind", ["float", "sim"])
 @pytest.mark.parametrize("gains", [(1, 1), (1, 0.1)], ids=str)
-@pytest.mark.parametrize("spec", [{"preset": "bss", **HIGH}, WEIGHTED], ids=["bss", "weighted"])
+@pytest.mark.parametrize("spec", [{"preset": "bss", **HIGH}, "paper-bss"], ids=["bss", "paper"])
 def test_the_sources_parts_add_up_to_the_output(kind, gains, spec):
     engine = open_engine(spec, kind)
     images = scene_of(engine.design).truth["images"] * gains

@@ -84,6 +84,35 @@ def test_real_talkers_outlast_long_turns_and_music(audio_dir, spec, music):
     assert min(contrasts[3:]) > 10
 
 
+@pytest.mark.slow
+def test_the_first_turn_after_a_monologue_takes_the_vacant_output(audio_dir):
+    pytest.importorskip("pyroomacoustics")
+    from barkforge.validation.experiments.bss_rooms import Room
+
+    places, engine, contrasts = Room((4.2, 5.6, 2.6), 0.05, (-35, 35), 1.1).responses(), open_engine(DESIGN, "sim"), []
+    for who, seconds in turns(20, 4):
+        sound = read_audio(next(audio_dir.glob(f"*/*{('3005', 'aew')[who]}*.wav")))[0][:, 0]
+        heard = images_of([np.resize(sound, seconds * RATE)], [places[who]], LEVEL)[0]
+        out = engine.process(to_samples(heard + hiss(len(heard)), DESIGN))[RATE // 2 :]
+        contrasts.append(ratio_db(out[:, who], out[:, 1 - who]))
+    assert min(np.sign(contrasts[3]) * np.array(contrasts[2:])) > 15
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("talker", "spacing", "angles"), [("3080", 0.1, (-40, 40)), ("3005", 0.2, (35, -45))], ids=str)
+def test_neither_faint_noise_nor_rounding_decides_the_result_in_a_car(audio_dir, talker, spacing, angles):
+    pytest.importorskip("pyroomacoustics")
+    from barkforge.validation.experiments.bss_rooms import Room
+
+    sounds = [
+        np.resize(read_audio(next(audio_dir.glob(f"*/*{name}*.wav")))[0][:, 0], 20 * RATE) for name in (talker, "car")
+    ]
+    images = images_of(sounds, Room((5, 4, 3), spacing, angles, 1.2).responses(), LEVEL)
+    runs = [("sim", 0), ("sim", 1), ("sim", 2), ("float", 0)]
+    parts = (separate(open_engine(DESIGN, kind), images + hiss(20 * RATE, seed) / 2).parts for kind, seed in runs)
+    assert np.ptp([sir_db(each[:, 10 * RATE :]) for each in parts]) < 1
+
+
 def test_faint_noise_does_not_decide_the_result():
     images = images_of(SOUNDS[:2], PLACES[:2], LEVEL)[:, : 10 * RATE]
     takes = [images + hiss(10 * RATE, seed) / 2 for seed in range(3)]

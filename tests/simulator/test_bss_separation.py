@@ -134,11 +134,10 @@ def test_microphones_out_of_step_do_no_harm(lag):
     assert loudest_excess_db(samples, aligned(open_engine(DESIGN, "sim"), samples), RATE) < 1
 
 
-@pytest.mark.parametrize("rule", ["weighted", "paper"])
-def test_a_band_on_the_wrong_output_is_put_right(rule):
-    engine = open_engine(WEIGHTED if rule == "weighted" else "paper-bss", "sim")
+def test_the_paper_puts_a_band_on_the_wrong_output_right():
+    engine = open_engine("paper-bss", "sim")
     samples = to_samples(talkers(6).sum(axis=0), engine.design)
-    engine.process(np.tile(samples, (1 if rule == "weighted" else 8, 1)))
+    engine.process(np.tile(samples, (8, 1)))
     state = engine.signals()
     wrong = {name: state[name].copy() for name in ("swapped", "agreement")}
     band = 1 if np.argmax(state["spread"]) == 2 else 2

@@ -19,7 +19,7 @@ CASES = [
     ("anc", "anc"),
     ("paper-anc", "anc"),
     ("paper-bss", "bss"),
-    ({"preset": "paper-bss", "bss": {"rule": "weighted", "tail_ms": 8}}, "bss"),
+    ({"preset": "paper-bss", "bss": {"lag_zero": True, "tail_ms": 8}}, "bss"),
     (WIENER, "bss"),
     ("denoise", "suppress"),
     ("voice", "suppress"),

@@ -74,7 +74,7 @@ def test_the_users_gains_are_verified_and_their_aliasing_is_reported():
         (SMALL, {"tap_bits": 7}, "synthesis"),
         (SMALL, {"headroom_bits": 6}, "analysis"),
         pytest.param({"preset": "anc"}, {"weight_bits": 10}, "anc", marks=pytest.mark.slow),
-        pytest.param({"preset": "bss", "bss": {"rule": "weighted"}}, {"weight_bits": 6}, "bss", marks=pytest.mark.slow),
+        pytest.param({"preset": "paper-bss"}, {"weight_bits": 6}, "bss", marks=pytest.mark.slow),
         pytest.param({"preset": "wavelet-ica"}, {"subband_bits": 10}, "analysis", marks=pytest.mark.slow),
     ],
 )

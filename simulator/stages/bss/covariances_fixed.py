@@ -162,8 +162,5 @@ def add_bins(state: State, plan: BandPlan, start: i32, end: i32) -> None:
     added = Pair(mul_q15(first << spare, mantissa), mul_q15(second << spare, mantissa))
     at, kept, spectrum = plan.bin_start + start, Pair(UNITY - first, UNITY - second), state.spectrum[2 * start :]
     powers, crosses, exponents = state.powers[4 * at :], state.crosses[4 * at :], state.exponents[at:]
-    exponent, ratio = (
-        octaves + 2 - spare,
-        Pair((state.job.ratio * state.job.ratio) >> SHAPING_BITS, 2 * state.job.ratio),
-    )
-    add_frame(powers, crosses, exponents, spectrum, end - start, kept, added, exponent, octaves + 47, ratio)
+    ratio = Pair((state.job.ratio * state.job.ratio) >> SHAPING_BITS, 2 * state.job.ratio)
+    add_frame(powers, crosses, exponents, spectrum, end - start, kept, added, octaves + 2 - spare, octaves + 47, ratio)

@@ -42,6 +42,7 @@ from .bins import place
 from .common_fixed import halvings, share_of, transform
 from .covariances_fixed import add_bins, weigh_frame
 from .filters_fixed import advance, reflect, solve
+from .inherited import inherit as inherit
 from .jobs import MAX_STEPS, move_on, pay, step_end, transforms, turn_of
 from .kernels import convolve
 from .listening_fixed import close_hop, listen
@@ -92,11 +93,13 @@ def work(state: State, step_q8: i32) -> None:
         job.live = step_q8 > 0 and not state.resting and not state.rebalancing
         if job.live:
             weigh_frame(state, k, step_q8)
+            if Plan.former_words > 0 and min(state.sides[2 * k].count, state.sides[2 * k + 1].count) > Plan.youth >> 1:
+                band.inherited = 0
         close_hop(band, state.sides[2 * k :])
         if k == BANDS - 1:
             state.order ^= job.live != 0 and state.agreement < 0
             state.agreement = 0
-    elif step_q8 == 0 or not job.live:
+    elif step_q8 == 0 or not job.live or (Plan.former_words > 0 and job.phase == REFLECT and band.inherited):
         job.live = 0
     elif transforms(job.phase):
         transform(state.response if job.phase == TRANSFORM_BACK else state.spectrum, plan, job.done, end)

@@ -44,10 +44,9 @@ def energy_log2(energy: i64) -> i32:
 
 
 def root_of(logarithm: i32) -> i32:
-    """Within 1%, for an energy from 2^-30 to 2^52."""
-    return (Plan.roots[(logarithm >> ROOT_STEP_BITS) & (len(Plan.roots) - 1)] << 15) >> (
-        30 - ROOT_BITS - (logarithm >> 17)
-    )
+    """Within 1%, for an energy from 2^-10 to 2^52."""
+    mantissa = Plan.roots[(logarithm >> ROOT_STEP_BITS) & (len(Plan.roots) - 1)] << 15
+    return mantissa >> (30 - ROOT_BITS - (logarithm >> 17))
 
 
 def measure_outputs(band: Band, sides: Array[Side], total_log2: i32) -> None:
@@ -55,7 +54,8 @@ def measure_outputs(band: Band, sides: Array[Side], total_log2: i32) -> None:
     total = sides[0].given + sides[1].given + (FINE_BITS << 5) + 4
     excess = max(bit_length(total) - 15, 0)
     reciprocal = divide(1 << 30, i32(total >> excess) + 1)
-    activity = root_of(min(total_log2 + 2 * band.emphasis_log2 + 12 * OCTAVE, 2 * (ACTIVITY_BITS - ROOT_BITS) * OCTAVE))
+    emphasised_log2 = total_log2 + 2 * band.emphasis_log2 + 12 * OCTAVE
+    activity = root_of(clamp(emphasised_log2, -10 * OCTAVE, 2 * (ACTIVITY_BITS - ROOT_BITS) * OCTAVE))
     for i in range(2):
         sides[i].activity = mul_q15(activity, (i32(sides[i].given >> excess) * reciprocal) >> 15)
     root = root_of(total_log2)

@@ -1,4 +1,4 @@
-"""Who is there, and whether that is speech. The feedback network asks this too."""
+"""Who is there, and whether that is speech."""
 
 from ....core.language.integers import i32
 from ....core.language.records import Array

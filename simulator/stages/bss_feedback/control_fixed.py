@@ -16,7 +16,7 @@ from ....designer.stages.bss_feedback_state import (
     State,
 )
 from .guards_fixed import check_range, doublings, guard, rebalance
-from .network_fixed import divisor_of, mul_q15, square_root
+from .network_fixed import mul_q15, square_root
 from .order_fixed import keep_order, ratio, usual_power
 
 
@@ -67,20 +67,6 @@ def solve_instant(paths: Array[Path], balance: i32) -> None:
         path.cross_im = i32((i64(-path.instant_re) * im - i64(path.instant_im) * re) >> INSTANT_BITS) << other
 
 
-def reduced(uncertainty: i32, step_size: i32, information_q8: i32, learning_q8: i32) -> i32:
-    learnt_q16 = i32((i64(step_size) * (information_q8 * learning_q8)) >> 30)
-    return uncertainty - i32((i64(uncertainty) * min(learnt_q16, 0x8000)) >> 16)
-
-
-def update_uncertainty(path: Path, other: Path, plan: BandPlan, say: i32) -> None:
-    """A Kalman filter's variance, one for all taps. The period's last sample stands for the others."""
-    information = min(ratio(other.variance, divisor_of(path, other), 8), 0xFFFF) * plan.period
-    tail = reduced(path.uncertainty, path.step_size, information, Plan.learning_q8)
-    instant = reduced(path.instant_uncertainty, path.instant_step_size, information, Plan.instant_learning_q8)
-    path.uncertainty = min(tail + mul_q15(plan.drift_q30, say), plan.prior_q30)
-    path.instant_uncertainty = min(instant + mul_q15(Plan.instant_drift_q30, say), Plan.instant_prior_q30)
-
-
 def set_score(path: Path, other: Path, output: i32) -> None:
     """Equation 13 on outputs divided by their deviations: the sign score is u / |u|, and the linear one u / 5."""
     deviation, linear = square_root(usual_power(other)), (Plan.linear_scores >> output) & 1
@@ -88,20 +74,14 @@ def set_score(path: Path, other: Path, output: i32) -> None:
     path.floor = min(i64(5 * square_root(usual_power(path))) * deviation, 1 << 30) if linear else 0
 
 
-def set_steps(path: Path, other: Path, plan: BandPlan, step_q8: i32, parity_q8: i32) -> None:
-    """Where one source sounds alone, both paths could cancel it, and the loop would ring. So the louder one yields."""
-    own = mul_q15(path.variance, (Plan.yielding_q8 * parity_q8) >> 1)
-    share = ratio(other.variance + 1, other.variance + 1 + own, 15)
-    scale = (min(share, UNITY) * step_q8) >> 8
-    path.step_size = min(mul_q15(path.uncertainty, scale), plan.max_step_q30)
-    path.instant_step_size = min(mul_q15(path.instant_uncertainty, scale), 1 << STEP_BITS)
-    load = i64(path.step_size) * plan.tail_load_q8 + i64(path.instant_step_size) * plan.instant_load_q8
-    path.load = min(Plan.least_load_q15 + i32(load >> (STEP_BITS + 8 - 15)), UNITY)
+def set_steps(path: Path, plan: BandPlan, step_q8: i32) -> None:
+    path.step_size = min(mul_q15(path.uncertainty, step_q8 << 7), plan.max_step_q30)
+    path.instant_step_size = min(mul_q15(path.instant_uncertainty, step_q8 << 7), 1 << STEP_BITS)
 
 
-def set_gain(path: Path, other: Path, parity_q8: i32, wet_q15: i32, shift: i32) -> None:
+def set_gain(path: Path, other: Path, wet_q15: i32, shift: i32) -> None:
     """What is left of the other source is mostly its late reverberation. This is the Wiener gain against that."""
-    left = mul_q15(other.peak, (Plan.leakage_q15 * parity_q8) >> 8)
+    left = mul_q15(other.peak, Plan.leakage_q15)
     clean = ratio(path.variance + 1, path.variance + 1 + left, 15)
     path.gain = (clamp(clean, Plan.least_gain_q15, UNITY) * wet_q15) >> (15 + shift)
 
@@ -112,8 +92,7 @@ def fade(path: Path, plan: BandPlan) -> None:
     path.peak -= mul_q15(path.peak, plan.peak_decay_q15)
     path.input_energy += -path.input_energy >> Plan.energy_shift
     path.output_energy += -path.output_energy >> Plan.energy_shift
-    if Plan.paper:
-        path.level += path.variance - usual_power(path)
+    path.level += path.variance - usual_power(path)
 
 
 @out_of_line
@@ -131,15 +110,10 @@ def control_update(state: State, k: i32, frozen: bool) -> None:
     wet_q15 = ((UNITY - band.dry) * limit_q15) >> 15
     for i in range(2):
         path, other, output = paths[i], paths[1 - i], i ^ band.swapped
-        parity, others_parity = state.parity_1 if i else state.parity_0, state.parity_0 if i else state.parity_1
-        say = state.says[1 - output]
-        if Plan.paper:
-            set_score(path, other, output)
-        elif learning:
-            update_uncertainty(path, other, plan, say)
-        set_steps(path, other, plan, mul_q15((step_q8 * parity) >> 8, say), others_parity)
+        set_score(path, other, output)
+        set_steps(path, plan, step_q8)
         check_range(state, k, i)
-        set_gain(path, other, parity, wet_q15, doublings(band.balance, output))
+        set_gain(path, other, wet_q15, doublings(band.balance, output))
     solve_instant(paths, band.balance)
     fade(paths[0], plan)
     fade(paths[1], plan)

@@ -14,7 +14,6 @@ from ....designer.stages.bss_feedback_state import (
 )
 from .guards_fixed import doublings
 from .guards_reference import INSTANT_UNIT, check_range, guard, instant_of, limited, rebalance, set_instant
-from .network_reference import divisor_of
 from .order_reference import keep_order, usual_power
 
 _STEP_UNIT = 2.0**-STEP_BITS
@@ -47,35 +46,19 @@ def solve_instant(paths: Any, balance: int) -> None:
         path.direct_re, path.direct_im, path.cross_re, path.cross_im = direct.real, direct.imag, cross.real, cross.imag
 
 
-def reduced(uncertainty: float, step_size: float, information: float, learning_q8: int) -> float:
-    return uncertainty * (1 - min(step_size * _STEP_UNIT * information * learning_q8 / 256, 0.5))
-
-
-def update_uncertainty(path: Any, other: Any, plan: BandPlan, say: float) -> None:
-    information = min(other.variance / divisor_of(path, other), 256) * plan.period
-    tail = reduced(path.uncertainty, path.step_size, information, Plan.learning_q8)
-    instant = reduced(path.instant_uncertainty, path.instant_step_size, information, Plan.instant_learning_q8)
-    path.uncertainty = min(tail + plan.drift_q30 * say / UNITY, plan.prior_q30)
-    path.instant_uncertainty = min(instant + Plan.instant_drift_q30 * say / UNITY, Plan.instant_prior_q30)
-
-
 def set_score(path: Any, other: Any, output: int) -> None:
     deviation, linear = math.sqrt(usual_power(other)), (Plan.linear_scores >> output) & 1
     path.slope = 0 if linear else deviation
     path.floor = 5 * math.sqrt(usual_power(path)) * deviation if linear else 0
 
 
-def set_steps(path: Any, other: Any, plan: BandPlan, step_q8: float, parity_q8: float) -> None:
-    share = (other.variance + 1) / (other.variance + 1 + path.variance * Plan.yielding_q8 * parity_q8 / 0x10000)
-    scale = share * step_q8 / 256
-    path.step_size = min(path.uncertainty * scale, plan.max_step_q30)
-    path.instant_step_size = min(path.instant_uncertainty * scale, 1 << STEP_BITS)
-    load = (path.step_size * plan.tail_load_q8 + path.instant_step_size * plan.instant_load_q8) * _STEP_UNIT / 256
-    path.load = min(Plan.least_load_q15 + load * UNITY, UNITY)
+def set_steps(path: Any, plan: BandPlan, step_q8: float) -> None:
+    path.step_size = min(path.uncertainty * step_q8 / 256, plan.max_step_q30)
+    path.instant_step_size = min(path.instant_uncertainty * step_q8 / 256, 1 << STEP_BITS)
 
 
-def set_gain(path: Any, other: Any, parity_q8: float, wet_q15: float, shift: int) -> None:
-    clean = (path.variance + 1) / (path.variance + 1 + other.peak * Plan.leakage_q15 / UNITY * parity_q8 / 256)
+def set_gain(path: Any, other: Any, wet_q15: float, shift: int) -> None:
+    clean = (path.variance + 1) / (path.variance + 1 + other.peak * Plan.leakage_q15 / UNITY)
     path.gain = max(clean, Plan.least_gain_q15 / UNITY) * wet_q15 / (1 << shift)
 
 
@@ -84,13 +67,11 @@ def fade(path: Any, plan: BandPlan) -> None:
     path.peak -= path.peak * plan.peak_decay_q15 / UNITY
     path.input_energy -= path.input_energy / (1 << Plan.energy_shift)
     path.output_energy -= path.output_energy / (1 << Plan.energy_shift)
-    if Plan.paper:
-        path.level += path.variance - usual_power(path)
+    path.level += path.variance - usual_power(path)
 
 
 def control_update(state: Any, k: int) -> None:
-    plan, band = Plan.plans[k], state.bands[k]
-    paths, parities = state.paths[2 * k :], (state.parity_0, state.parity_1)
+    plan, band, paths = Plan.plans[k], state.bands[k], state.paths[2 * k :]
     learning = not state.frozen and not state.resting
     if learning:
         learn_instant(paths)
@@ -104,14 +85,10 @@ def control_update(state: Any, k: int) -> None:
     for i in range(2):
         path = paths[i]
         other, output = paths[1 - i], i ^ band.swapped
-        say = state.says[1 - output]
-        if Plan.paper:
-            set_score(path, other, output)
-        elif learning:
-            update_uncertainty(path, other, plan, say)
-        set_steps(path, other, plan, step_q8 * parities[i] / 256 * say / UNITY, parities[1 - i])
+        set_score(path, other, output)
+        set_steps(path, plan, step_q8)
         check_range(state, k, i)
-        set_gain(path, other, parities[i], wet_q15, doublings(band.balance, output))
+        set_gain(path, other, wet_q15, doublings(band.balance, output))
     solve_instant(paths, band.balance)
     fade(paths[0], plan)
     fade(paths[1], plan)

@@ -10,14 +10,14 @@ check_range looks at the weights before those bounds can add up to a wrap.
 from ....core.language.functions import out_of_line
 from ....core.language.integers import BANDS, Complex, i32, u32
 from ....core.language.records import Array, Subbands
-from ....core.language.vocabulary import clamp, clear, divide
+from ....core.language.vocabulary import clamp, clear
 from ....designer.stages.bss_feedback import Plan
 from ....designer.stages.bss_feedback_state import DESIGNED_STEP_Q8, MAX_STEP_Q8, SLACK, UNITY, State
 from ..kernels import adapt, slide
 from .control_fixed import control_update, solve_instant
 from .guards_fixed import doublings, listen, scale_path, weigh
 from .network_fixed import demix, distinct_phases, learn, observe, put_out
-from .order_fixed import compare_bands, follow_talkers
+from .order_fixed import compare_bands
 from .sources import follow
 
 
@@ -34,10 +34,10 @@ def separate(state: State, k: i32, first: Array[Complex], second: Array[Complex]
         past_0, past_1 = lines[band.position :], lines[band.position + line :]
         tail_0 = adapt(weights, past_1, taps, Complex(paths[0].step_re, paths[0].step_im))
         past_0[taps + 1] = u_0 = demix(state, paths[0], first[n], second[n], tail_0)
-        observe(paths[0], plan, first[n], u_0)
+        observe(paths[0], first[n], u_0)
         tail_1 = adapt(weights[taps:], past_0, taps, Complex(paths[1].step_re, paths[1].step_im))
         past_1[taps + 1] = u_1 = demix(state, paths[1], second[n], first[n], tail_1)
-        observe(paths[1], plan, second[n], u_1)
+        observe(paths[1], second[n], u_1)
         if not frozen:
             learn(paths[0], paths[1], u_0, u_1)
             learn(paths[1], paths[0], u_1, u_0)
@@ -68,15 +68,12 @@ def settle(state: State, k: i32) -> None:
 
 def init(state: State) -> None:
     state.resting = 1
-    state.parity_0 = state.parity_1 = 256
     state.step_q8 = DESIGNED_STEP_Q8
-    for i in range(2):
-        state.says[i] = state.envelopes[i].presence = UNITY
     for k in range(BANDS):
         state.bands[k].fill = Plan.plans[k].first_fill
         for i in range(2):
-            state.paths[2 * k + i].uncertainty = Plan.plans[k].prior_q30
-            state.paths[2 * k + i].instant_uncertainty = Plan.instant_prior_q30
+            state.paths[2 * k + i].uncertainty = Plan.plans[k].step_q30
+            state.paths[2 * k + i].instant_uncertainty = Plan.instant_step_q30
         settle(state, k)
 
 
@@ -91,11 +88,8 @@ def tick(state: State) -> None:
     """The only place where the bands hear of each other."""
     if not state.frozen:
         state.resting = not listen(state)
-        if not Plan.paper:
-            follow_talkers(state)
         if not state.resting:
-            if min(state.says[0], state.says[1]) > UNITY // 2 or state.spoken < Plan.settling:
-                compare_bands(state)
+            compare_bands(state)
             weigh(state)
 
 
@@ -126,9 +120,5 @@ def set_step(state: State, step_q8: i32) -> None:
 
 
 def convergence(state: State) -> u32:
-    """0 with nothing learnt, towards 256 as the weights' uncertainty falls. Always 0 with the paper's rule."""
-    total = 0
-    for p in range(2 * BANDS):
-        prior, uncertainty = Plan.plans[p >> 1].prior_q30, state.paths[p].uncertainty
-        total += divide(uncertainty, (prior >> 8) + 1) if uncertainty < prior else 256
-    return 256 - divide(total, 2 * BANDS)
+    """Always 0: the paper's rule has no measure of it."""
+    return 0

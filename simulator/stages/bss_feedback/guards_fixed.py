@@ -93,14 +93,11 @@ def listen(state: State) -> bool:
 
 def weigh(state: State) -> None:
     """The network expects microphones of about equal level. Past 7 dB it works on the quieter one doubled, which
-    set_gain undoes, and it goes back at 4 dB. The step sizes allow for the rest."""
+    set_gain undoes, and it goes back at 4 dB."""
     wanted = state.wanted_balance
     first, second = state.loudness_0 << 2 * doublings(wanted, 0), state.loudness_1 << 2 * doublings(wanted, 1)
     excess = max(bit_length(first | second) - 22, 0)
     parity = divide((i32(first >> excess) + 1) << 8, i32(second >> excess) + 1)
-    natural = 256 if wanted else clamp(parity, 0x10000 // Plan.natural_parity_q8, Plan.natural_parity_q8)
-    state.parity_0 = clamp(divide(min(parity, 0xFFFF) << 8, natural), 0x10000 // Plan.max_parity_q8, Plan.max_parity_q8)
-    state.parity_1 = divide(0x10000, state.parity_0)
     if wanted < MAX_BALANCE and parity > (640 if wanted < 0 else 1280):
         state.imbalance += 1
     elif wanted > -MAX_BALANCE and parity < (102 if wanted > 0 else 51):

@@ -101,9 +101,6 @@ def weigh(state: Any) -> None:
         state.loudness_1 * (1 << 2 * doublings(wanted, 1)),
     )
     parity = 256 * (first + 1) / (second + 1)
-    natural = 256 if wanted else min(max(parity, 0x10000 / Plan.natural_parity_q8), Plan.natural_parity_q8)
-    state.parity_0 = min(max(256 * parity / natural, 0x10000 / Plan.max_parity_q8), Plan.max_parity_q8)
-    state.parity_1 = 0x10000 / state.parity_0
     if wanted < MAX_BALANCE and parity > (640 if wanted < 0 else 1280):
         state.imbalance += 1
     elif wanted > -MAX_BALANCE and parity < (102 if wanted > 0 else 51):

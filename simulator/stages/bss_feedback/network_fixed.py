@@ -11,10 +11,10 @@ from ....core.language.vocabulary import (
     saturate_subband,
     unlikely,
 )
-from ....designer.stages.bss_feedback import BandPlan, Plan
 from ....designer.stages.bss_feedback_state import (
+    LOAD_SHIFT,
     MATRIX_BITS,
-    PAPER_SAFETY_SHIFT,
+    SAFETY_SHIFT,
     SCORE_BITS,
     STEP_BITS,
     WEIGHT_BITS,
@@ -56,22 +56,18 @@ def demix(state: State, path: Path, own: Complex, other: Complex, tail: Wide) ->
     return Complex(u_re, saturate_subband(Sum(round_subband(im, MATRIX_BITS)), state))
 
 
-def observe(path: Path, plan: BandPlan, x: Complex, u: Complex) -> None:
+def observe(path: Path, x: Complex, u: Complex) -> None:
     energy = square(u)
     path.input_energy += square(x)
     path.output_energy += energy
-    path.variance += mul_q15(i32(energy >> 2) - path.variance, plan.smoothing_q15)
+    path.variance = i32(energy >> 2)
     path.peak = max(path.peak, path.variance)
 
 
 def divisor_of(path: Path, other: Path) -> i32:
-    """The score of a Gaussian source whose variance changes with time: a path learns fastest while its own source
-    pauses. The second term is the error expected of the weights, as in a Kalman filter."""
-    safe = path.variance + mul_q15(other.peak, path.load)
-    if Plan.paper:
-        # The polar score of equation 4, with both outputs divided by their deviations: see set_score.
-        return max(path.floor + square_root(path.variance) * path.slope, safe >> PAPER_SAFETY_SHIFT) + 4
-    return safe + 4
+    """The polar score of equation 4, with both outputs divided by their deviations: see set_score."""
+    safe = (path.variance + (other.peak >> LOAD_SHIFT)) >> SAFETY_SHIFT
+    return max(path.floor + square_root(path.variance) * path.slope, safe) + 4
 
 
 def step_of(score: i32, step_size: i32) -> i32:

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 from ....core.language.integers import FINE_BITS
-from ....designer.stages.bss_feedback import BandPlan, Plan
 from ....designer.stages.bss_feedback_state import (
+    LOAD_SHIFT,
     MATRIX_BITS,
-    PAPER_SAFETY_SHIFT,
+    SAFETY_SHIFT,
     SCORE_BITS,
     STEP_BITS,
     UNITY,
@@ -28,19 +28,17 @@ def demix(path: Any, own: complex, other: complex, tail: complex) -> complex:
     return instant * (1 / (1 << MATRIX_BITS)) + tail * (1 / (1 << WEIGHT_BITS))
 
 
-def observe(path: Any, plan: BandPlan, x: complex, u: complex) -> None:
+def observe(path: Any, x: complex, u: complex) -> None:
     energy = square(u)
     path.input_energy += square(x)
     path.output_energy += energy
-    path.variance += (energy / 4 - path.variance) * plan.smoothing_q15 / UNITY
+    path.variance = energy / 4
     path.peak = max(path.peak, path.variance)
 
 
 def divisor_of(path: Any, other: Any) -> float:
-    safe: float = path.variance + other.peak * path.load / UNITY
-    if Plan.paper:
-        return float(max(path.floor + math.sqrt(path.variance) * path.slope, safe / (1 << PAPER_SAFETY_SHIFT)) + 4)
-    return safe + 4
+    safe = (path.variance + other.peak / (1 << LOAD_SHIFT)) / (1 << SAFETY_SHIFT)
+    return float(max(path.floor + math.sqrt(path.variance) * path.slope, safe) + 4)
 
 
 def learn(path: Any, other: Any, u: complex, reference: complex) -> None:

@@ -11,7 +11,7 @@ from .control_reference import control_update, solve_instant
 from .guards_fixed import doublings
 from .guards_reference import listen, scale_path, weigh
 from .network_reference import demix, distinct_phases, learn, observe, put_out
-from .order_reference import compare_bands, follow_talkers
+from .order_reference import compare_bands
 from .sources import follow
 
 
@@ -27,10 +27,10 @@ def separate(state: Any, k: int, first: Line, second: Line, count: int) -> None:
         past_0, past_1 = lines[band.position :], lines[band.position + line :]
         tail_0 = adapt(weights, past_1, taps, complex(paths[0].step_re, paths[0].step_im) * unit)
         past_0[taps + 1] = u_0 = demix(paths[0], first[n], second[n], tail_0)
-        observe(paths[0], plan, first[n], u_0)
+        observe(paths[0], first[n], u_0)
         tail_1 = adapt(weights[taps:], past_0, taps, complex(paths[1].step_re, paths[1].step_im) * unit)
         past_1[taps + 1] = u_1 = demix(paths[1], second[n], first[n], tail_1)
-        observe(paths[1], plan, second[n], u_1)
+        observe(paths[1], second[n], u_1)
         if not state.frozen:
             learn(paths[0], paths[1], u_0, u_1)
             learn(paths[1], paths[0], u_1, u_0)
@@ -65,11 +65,8 @@ def run(state: Any, channels: Any) -> None:
 def tick(state: Any) -> None:
     if not state.frozen:
         state.resting = not listen(state)
-        if not Plan.paper:
-            follow_talkers(state)
         if not state.resting:
-            if min(state.says[0], state.says[1]) > UNITY // 2 or state.spoken < Plan.settling:
-                compare_bands(state)
+            compare_bands(state)
             weigh(state)
 
 
