@@ -14,7 +14,7 @@ from ..core.outputs import Kind, claim
 from ..core.progress import Progress, quiet
 from ..core.sounds import Raw
 from ..designer.load import load
-from ..designer.stages.suppress_model import KIND, SHIPPED, Model
+from ..designer.stages.suppress_model import FAR, KIND, NEAR, SHIPPED, Model
 from ..validation.audio.corpus import find_recordings
 from ..validation.audio.files import Layout, read_audio
 from ..validation.training.calls import Material
@@ -25,6 +25,8 @@ MAX_STEPS = 1_000_000
 MAX_HOURS = 20
 """Of each folder, which is held in memory."""
 _MODEL = Kind("a model from `barkforge train`", rb'"kind": "%b"' % KIND.encode())
+_ENOUGH_SECONDS = 1800
+"""Random weights need this much speech."""
 _PIECE_SECONDS = 20
 _SILENCE = 10 ** (-80 / 20)
 
@@ -35,23 +37,24 @@ class Training:
     speech_seconds: float
     noise_seconds: float
     losses: list[float]
-    """The mean of each tenth of the steps."""
+    """The mean of each tenth of the steps, over both networks."""
 
 
 def train(
     audio: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
-    steps: int = 5000,
+    steps: int = 12000,
     seed: int = 1,
-    start: str | os.PathLike[str] = "built-in",
+    start: str | os.PathLike[str] | None = None,
     credits: str = "",
     raw: str | None = None,
     progress: Progress = quiet,
 ) -> Training:
     """Trains the suppressor on calls that are simulated from `audio`'s speech/ and noise/, and writes the model.
 
-    `start` is "built-in", a model's file, or "nothing". The model keeps the start's credits, and adds `credits`.
+    `start` is "built-in", a model's file, or "nothing". By default it is "nothing" with half an hour of speech or more,
+    and else "built-in". The model keeps the start's credits, and adds `credits`.
     """
     if not 1 <= steps <= MAX_STEPS or seed < 0:
         raise UserError(f"--steps is 1 to {MAX_STEPS}, and --seed 0 or more")
@@ -59,22 +62,27 @@ def train(
         raise UserError(f"--audio {audio}: it needs a folder speech/ with clean speech, and may have one noise/")
     if not (find_spec("jax") and find_spec("optax")):
         raise UserError("training needs jax and optax: pip install '.[train]' in barkforge's folder")
-    source = None if start == "nothing" else SHIPPED if start == "built-in" else Path(start)
+    source = None if start == "nothing" else SHIPPED if start is None or start == "built-in" else Path(start)
     first = Model.read(source) if source else None
     path = claim(out, _MODEL, [source] if source else [])
     material = Material(*(_pieces(Path(audio) / kind, raw, progress) for kind in ("speech", "noise")))
+    speech_seconds, noise_seconds = (sum(map(len, pieces)) / RATE for pieces in material)
+    if start is None and speech_seconds >= _ENOUGH_SECONDS:
+        first = None
 
     from ..validation.training.recipe import Recipe, fit
 
     recipe = Recipe(steps, seed)
-    with open_engine({"preset": "aec", "chain": ["anc"]}, "c") as canceller:
-        arrays, losses = fit(recipe, material, canceller, first, progress)
+    with open_engine({"preset": "aec", "chain": ["align", "anc"]}, "c") as canceller:
+        arrays, losses = {}, []
+        for shape in (NEAR, FAR):
+            arrays[shape], means = fit(recipe, shape, material, canceller, first, progress)
+            losses.append(means)
     runs = [*(first.runs if first else ()), asdict(recipe) | {"canceller": canceller.design.hash}]
     lines = dict.fromkeys([*(first.credits if first else ()), *credits.splitlines()])
     path.parent.mkdir(parents=True, exist_ok=True)
     write_text(path, Model(arrays, runs, list(lines)).text())
-    speech_seconds, noise_seconds = (sum(map(len, pieces)) / RATE for pieces in material)
-    return Training(path, speech_seconds, noise_seconds, losses)
+    return Training(path, speech_seconds, noise_seconds, np.mean(losses, axis=0).tolist())
 
 
 def _pieces(folder: Path, raw: str | None, progress: Progress) -> list[Array]:

@@ -15,11 +15,16 @@ if TYPE_CHECKING:
 def command(
     audio: Annotated[Path, typer.Option(metavar="DIR", help="A folder with speech/, and with noise/ if you have any.")],
     out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE", help="The model, for suppress.model.")],
-    steps: Annotated[int, typer.Option(help="A thousand take about a minute.")] = 5000,
+    steps: Annotated[int, typer.Option(help="For each network. A thousand take about 75 s in all.")] = 12000,
     seed: Annotated[int, typer.Option(help="Chooses the simulated calls.")] = 1,
     start: Annotated[
-        str, typer.Option(metavar="MODEL", help='"built-in", a model\'s file, or "nothing" for random weights.')
-    ] = "built-in",
+        str | None,
+        typer.Option(
+            metavar="MODEL",
+            help='"built-in", a model\'s file, or "nothing" for random weights.',
+            show_default='"nothing" with half an hour of speech, else "built-in"',
+        ),
+    ] = None,
     credits: Annotated[str, typer.Option(metavar="TEXT", help="Whose audio it is. The model keeps this.")] = "",
     raw: options.Raw = None,
     as_json: options.Json = False,

@@ -28,11 +28,14 @@ NOISE_FACTOR_BITS = 10
 LEAK_BITS = 11
 TANH_RANGE = 4
 TANH_STEP_BITS = 5
-GATE_SLICES = 8
-SLICES = GATE_SLICES + 2
-"""The memory's update is done in this many parts, so that no short call has all of it."""
+GATE_SLICES = 4
+CONTEXT_SLICES = 4
+SLICES = GATE_SLICES + 1 + CONTEXT_SLICES
+"""The memory, the slow features and the context are updated in this many parts, so that no short call has it all."""
+SLOW = m.HIDDEN + m.MEMORY
+"""Where the slow features start among the activations."""
 HOLD_SHIFT = 5
-"""The presence of echo or of talk fades over 2^this updates, which outlasts a room."""
+"""The presence of echo fades over 2^this updates, which outlasts a room."""
 SURE_TALK_Q15 = 3 * UNITY_Q15 // 4
 PAUSE_Q15 = UNITY_Q15 // 4
 """Under this voice activity, what is heard is the room."""
@@ -54,13 +57,6 @@ CLEAN_LOG2 = 9 << (ACTIVATION_BITS - 1)
 """A talker who is this far above the room begins to be left alone, and an octave further wholly so."""
 CLEAN_NOISE_FACTOR = 5
 """In their pauses, this takes steady noise down to the floor."""
-TALK_Q15 = 3 * UNITY_Q15 // 8
-TALK_FLOOR_Q15 = 3 * UNITY_Q15 // 4
-"""Above the first voice activity the floor rises to this share of that for noise: holes in a voice sound worse than a
-little echo."""
-REMOVED_SHIFT = 5
-REMOVED_LOG2 = 3 << (ACTIVATION_BITS - 1)
-"""A canceller that removes this much begins to earn the floor in double talk, and an octave further has all of it."""
 BACKGROUND_RISE_SHIFT = 10
 MAX_COMFORT_Q4 = 0xFFFF
 HIGHPASS_BITS = 24
@@ -127,7 +123,8 @@ class Plan(Constants):
     """All bands have their samples at the same instants."""
     update_frames: int
     slice_frames: int
-    """So few that both halves of the period have the same work, since the control update ends the second."""
+    """So few that all slices are in the first half of the period, since the control update ends the second."""
+    window_updates: int
     first_room_log2: int
     """A canceller's room counts as silent until it is heard. A stage that is there for noise alone expects some."""
     noise_gain_q15: int
@@ -140,8 +137,9 @@ class Plan(Constants):
     overlaps: tuple[Overlap, ...]
     """From the lowest frequency up."""
     group_ends: tuple[u16, ...]
-    feature_count: int
-    """Of each group."""
+    fresh_count: int
+    slow_count: int
+    """Features of each group."""
     tanh_q15: tuple[i16, ...]
     input_weights: tuple[u32, ...]
     """These four are packed for the kernel `add_products`."""
@@ -158,8 +156,8 @@ class Plan(Constants):
 
 class Band(Record):
     level: i32 = member(fraction_bits=LEVEL_BITS)
-    gain_q15: i32 = member(bound=(0, UNITY_Q15))
-    target_q15: i32 = member(bound=(0, UNITY_Q15))
+    gain_q15: u16 = member(bound=(0, UNITY_Q15))
+    target_q15: u16 = member(bound=(0, UNITY_Q15))
     """The gain for a sample far above the masker."""
     masker: i32 = member(fraction_bits=LEVEL_BITS)
     """A sample at this level gets half the gain. The echo estimate adds to it."""
@@ -173,19 +171,21 @@ class FarBand(Record):
     estimate_level: i32 = member(fraction_bits=LEVEL_BITS)
     microphone_level: i32 = member(fraction_bits=LEVEL_BITS)
     reference_level: i32 = member(fraction_bits=LEVEL_BITS)
-    leak_q11: i32
     background: i32 = member(fraction_bits=LEVEL_BITS)
     """The noise as it was before the echo began."""
-    comfort_q4: i32 = member(bound=(0, MAX_COMFORT_Q4))
+    leak_q11: u16
+    comfort_q4: u16
     seed: u32 = member(whole=True)
 
 
 class State(StageState):
     context: Array[i32] = array(m.HIDDEN, fraction_bits=SUM_BITS)
-    """What the biases and the memory add to the hidden layer's sums."""
-    activations: Array[i16] = array(m.HIDDEN + m.MEMORY, fraction_bits=ACTIVATION_BITS)
-    """The hidden layer, then the memory."""
-    features: Array[i16] = array(lambda sizes: sizes.feature_count * m.GROUPS, fraction_bits=ACTIVATION_BITS)
+    """What the biases, the memory and the slow features add to the hidden layer's sums."""
+    activations: Array[i16] = array(lambda sizes: SLOW + sizes.slow_count * m.GROUPS, fraction_bits=ACTIVATION_BITS)
+    """The hidden layer, the memory, then the slow features."""
+    features: Array[i16] = array(lambda sizes: sizes.fresh_count * m.GROUPS, fraction_bits=ACTIVATION_BITS)
+    played: Array[i16] = array(lambda sizes: 2 * m.GROUPS if sizes.far_end else 2, fraction_bits=ACTIVATION_BITS)
+    """The mean and the peak of each group's reference."""
     memory_q15: Array[i16] = array(m.MEMORY)
     bands: Array[Band] = array(BANDS)
     far_bands: Array[FarBand] = array(lambda sizes: [sizes.far_end] * sizes.BANDS)
@@ -200,10 +200,6 @@ class State(StageState):
     """The loudness of the talker's peaks, of the pauses, of the bands' noise, and of the reference's peaks."""
     clean_q15: i32 = member(bound=(0, UNITY_Q15))
     """How far the talker is left alone."""
-    removed_log2: i32 = member(fraction_bits=ACTIVATION_BITS)
-    """The microphone's loudness over the error's, while there is only echo."""
-    talk_q15: i32 = member(bound=(0, UNITY_Q15))
-    """The voice activity, fading slowly so that the floor is steady through a phrase."""
     floor_q15: i32 = member(bound=(0, UNITY_Q15))
     echo_presence_q15: i32 = member(bound=(0, UNITY_Q15))
     voice_activity_q15: i32 = member(bound=(0, UNITY_Q15))
@@ -212,7 +208,7 @@ class State(StageState):
     """Since the last update."""
     slices: i32 = member(whole=True, bound=(0, SLICES))
     age: i32 = member(whole=True, bound=(0, m.START_UPDATES))
-    window: i32 = member(whole=True, bound=(0, m.WINDOW_UPDATES - 1))
+    window: i32 = member(whole=True, bound=lambda sizes: (0, sizes.window_updates - 1))
 
 
 def in_fours(n: Sizes) -> bool:
@@ -236,17 +232,18 @@ def _shipped() -> m.Model:
     return m.Model.read(m.SHIPPED)
 
 
-def _network(keys: Keys, features: int) -> dict[str, tuple[int, ...]]:
-    arrays = (m.Model.parse(keys.model_text) if keys.model_text else _shipped()).arrays
+def _network(keys: Keys, network: m.Network) -> dict[str, tuple[int, ...]]:
+    arrays = (m.Model.parse(keys.model_text) if keys.model_text else _shipped()).arrays[network]
+    fresh, slow = np.hsplit(arrays["input"], [network.fresh * m.GROUPS])
     by_unit = np.arange(2 * m.MEMORY).reshape(2, -1).T.ravel()
     steps, lift = TANH_RANGE << TANH_STEP_BITS, SUM_BITS - m.BIAS_BITS
     return {
         "tanh_q15": tuple(in_q(math.tanh(step / (1 << TANH_STEP_BITS)), 15) for step in range(-steps, steps + 1)),
-        "input_weights": packed(arrays["input"][:, : features * m.GROUPS]),
-        "context_weights": packed(arrays["context"]),
+        "input_weights": packed(fresh),
+        "context_weights": packed(np.hstack([arrays["context"], slow])),
         "gate_weights": packed(arrays["gates"][by_unit]),
         "output_weights": packed(arrays["output"]),
-        "direct_weights": _flat(arrays["direct"][:, :, :features]),
+        "direct_weights": _flat(arrays["direct"]),
         "hidden_biases": _flat(arrays["hidden_bias"] << lift),
         "gate_biases": _flat(arrays["gates_bias"][by_unit] << lift),
         "output_biases": _flat(arrays["output_bias"] << lift),
@@ -272,7 +269,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
     comfort = _COMFORT_PEAK * noise_gain * 10 ** (keys.comfort_noise_db / 20) * 2.0 ** (4 - LEVEL_BITS)
     far_end, highpass = "echo" in grid.linked or grid.references > 0, _highpass(keys, grid)
     update_frames = TICK * max(1, round(m.UPDATE_SECONDS * grid.sample_rate / TICK))
-    features = m.FEATURES if far_end else m.NEAR_FEATURES
+    network = m.FAR if far_end else m.NEAR
 
     def rate_q7(seconds: float, rate_hz: float) -> int:
         return max(1, in_q(-math.expm1(-1 / (seconds * rate_hz)), RATE_BITS))
@@ -283,7 +280,8 @@ def design(keys: Keys, grid: Grid) -> Plan:
         gives_voice="voice" in grid.linked,
         alike=bool(grid.common_decimation),
         update_frames=update_frames,
-        slice_frames=update_frames // (18 if far_end else 16),
+        slice_frames=update_frames // (2 * SLICES),
+        window_updates=network.window_updates,
         first_room_log2=SILENCE_LOG2 if far_end else FIRST_TALKER_LOG2 - CLEAN_LOG2 + ROOM_RANGE_LOG2,
         noise_gain_q15=in_q(noise_gain, 15),
         noise_gain_inverse_q15=(1 << 30) // in_q(noise_gain, 15),
@@ -305,8 +303,9 @@ def design(keys: Keys, grid: Grid) -> Plan:
             for k, group in zip(bands.tolist(), groups.tolist(), strict=True)
         ),
         group_ends=tuple(int(np.sum(groups <= group)) for group in range(m.GROUPS)),
-        feature_count=features,
-        **_network(keys, features),
+        fresh_count=network.fresh,
+        slow_count=network.slow,
+        **_network(keys, network),
     )
 
 

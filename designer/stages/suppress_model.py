@@ -1,4 +1,4 @@
-"""The suppressor's network: its shape, what its inputs and outputs mean, and its stored form.
+"""The suppressor's model: its networks' shapes, what their inputs and outputs mean, and its stored form.
 
 A change to anything here changes what a stored model means, so it needs a new FORMAT and a migration.
 """
@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,15 +35,23 @@ ECHO_SECONDS = 0.016
 SMOOTH_SHIFT = 2
 NOISE_SHIFT = 4
 START_UPDATES = 8
-"""The noise is the level itself for this long, while the bank fills."""
-WINDOW_UPDATES = 96
-"""The noise lies within 6 dB above the least level of the last one to two such windows."""
+"""The noise is the level itself for this long after the first sound, while the bank fills."""
 
-FEATURES = 5
-"""Of each group. All but the first two are 0 without a far end."""
-NEAR_FEATURES = 2
+# The slow features follow the fresh ones, an update behind. These constants are in the features' unit of two octaves.
+MEAN_SHIFT = 3
+CORRELATION_SHIFT = 5
+TAIL_FALL = 1 / 16
+"""The reference's tail falls by this much at each update, like a room's."""
+PEAK_FALL = 1 / 512
+PLAYING = (0.5, 1.25)
+"""A group is playing while its tail is above the first of these, and within the second of its peak."""
+COUPLING_SHIFT = 4
+COUPLING_STEPS = (-1 / 16, 1 / 256)
+"""The coupling is the error's level over the tail. It rises far more slowly than it falls, so a talker hardly moves
+it."""
+
 HIDDEN = 64
-MEMORY = 80
+MEMORY = 48
 CONTROLS = 3
 """Of each group: its gain, and the factors of the noise and of the echo estimate that a sample is held against."""
 VOICE = CONTROLS * GROUPS
@@ -57,27 +65,57 @@ LEAK_OFFSET_OCTAVES = -3
 WEIGHT_BITS = 7
 BIAS_BITS = 10
 """Fraction bits. A weight is stored in 8 bits and a bias in 16."""
-WEIGHTS = {
-    "input": (HIDDEN, FEATURES * GROUPS),
-    "context": (HIDDEN, MEMORY),
-    "gates": (2 * MEMORY, HIDDEN + MEMORY),
-    "output": (OUTPUTS, HIDDEN),
-    "direct": (GROUPS, CONTROLS, FEATURES),
-}
-BIASES = {"hidden_bias": (HIDDEN,), "gates_bias": (2 * MEMORY,), "output_bias": (OUTPUTS,)}
-_STORED = {name: (shape, np.dtype("i1" if name in WEIGHTS else "<i2")) for name, shape in (WEIGHTS | BIASES).items()}
+WEIGHTS = ("input", "context", "gates", "output", "direct")
+
+
+class Network(NamedTuple):
+    """A model has two, and a design takes the one for its inputs."""
+
+    name: str
+    fresh: int
+    """Features of each group: the level, and that over the noise; then the echo estimate and the microphone over the
+    level, and the reference."""
+    slow: int
+    """After those: the mean level; then the reference's tail, the coupling, and the correlation of the level
+    with the reference."""
+    window_updates: int
+    """The noise lies within 6 dB above the least level of the last one to two such windows."""
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        features = self.fresh + self.slow
+        return {
+            "input": (HIDDEN, features * GROUPS),
+            "context": (HIDDEN, MEMORY),
+            "gates": (2 * MEMORY, HIDDEN + MEMORY),
+            "output": (OUTPUTS, HIDDEN),
+            "direct": (GROUPS, CONTROLS, features),
+            "hidden_bias": (HIDDEN,),
+            "gates_bias": (2 * MEMORY,),
+            "output_bias": (OUTPUTS,),
+        }
+
+
+NEAR = Network("near", 2, 1, 96)
+FAR = Network("far", 5, 4, 192)
+"""For a chain with a far end. Two talkers leave fewer pauses, so its window is longer."""
+_STORED = [
+    (network, name, shape, np.dtype("i1" if name in WEIGHTS else "<i2"))
+    for network in (NEAR, FAR)
+    for name, shape in network.shapes.items()
+]
 
 
 @dataclass(frozen=True)
 class Model:
-    arrays: dict[str, Array]
-    """The integers of WEIGHTS and BIASES."""
+    arrays: dict[Network, dict[str, Array]]
+    """The integers of each network's weights and biases."""
     runs: list[dict[str, Any]]
     """The runs of the recipe that made it, in order."""
     credits: list[str]
 
     def text(self) -> str:
-        data = b"".join(self.arrays[name].astype(dtype).tobytes() for name, (_, dtype) in _STORED.items())
+        data = b"".join(self.arrays[network][name].astype(dtype).tobytes() for network, name, _, dtype in _STORED)
         content = {"kind": KIND, "format": FORMAT, "runs": self.runs, "credits": self.credits}
         return json.dumps(content | {"crc32": zlib.crc32(data), "weights": base64.b64encode(data).decode()}, indent=1)
 
@@ -87,11 +125,13 @@ class Model:
             content = json.loads(text)
             if content["kind"] == KIND and content["format"] > FORMAT:
                 raise UserError("a later barkforge wrote this model; upgrade this one")
-            data, arrays, start = base64.b64decode(content["weights"]), {}, 0
-            for name, (shape, dtype) in _STORED.items():
-                arrays[name] = np.frombuffer(data, dtype, math.prod(shape), start).reshape(shape).astype(np.int64)
-                start += math.prod(shape) * dtype.itemsize
-            in_range = all(arrays[name].min() > -(1 << WEIGHT_BITS) for name in WEIGHTS)
+            data, start = base64.b64decode(content["weights"]), 0
+            arrays: dict[Network, dict[str, Array]] = {NEAR: {}, FAR: {}}
+            for network, name, shape, dtype in _STORED:
+                values = np.frombuffer(data, dtype, math.prod(shape), start)
+                arrays[network][name] = values.reshape(shape).astype(np.int64)
+                start += values.nbytes
+            in_range = all(each[name].min() > -(1 << WEIGHT_BITS) for each in arrays.values() for name in WEIGHTS)
             if (content["kind"], content["crc32"], start) == (KIND, zlib.crc32(data), len(data)) and in_range:
                 return cls(arrays, list(content["runs"]), list(map(str, content["credits"])))
         except UserError:

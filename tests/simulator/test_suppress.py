@@ -160,8 +160,21 @@ class TestEcho:
     def test_the_background_is_steady_from_the_first_second(self, far_from_s, audio_dir):
         far = speech(10, 1, sources=Sources(RATE, audio_dir)) * (clock(10) > far_from_s) * (clock(10) < 7)
         tenths = levels_db(run("aec", echo_of(far) + hiss(10, -50), far), 0.1).reshape(-1, 10)
-        assert np.median(tenths, axis=1) == pytest.approx(-50 - 12, abs=3)
-        assert tenths.ravel()[2:].min() > -50 - 12 - 4
+        assert np.median(tenths, axis=1) == pytest.approx(-50 - 6, abs=3)
+        assert tenths.ravel()[2:].min() > -50 - 6 - 4
+
+    def test_a_click_at_the_start_does_not_lift_the_comfort_noise(self):
+        far, t = speech(2, 1), clock(2)
+        microphone = hiss(2, -65) * (t > 0.02) * np.where(t < 0.07, 30, 1)
+        assert levels_db(run("aec", microphone, far), 0.1)[4:].max() < -65
+
+    @pytest.mark.parametrize("far_dbfs", [-60, -26])
+    def test_a_talker_keeps_the_top_of_the_spectrum(self, far_dbfs, audio_dir):
+        sources, top = Sources(RATE, audio_dir), butter(8, 6500, "highpass", fs=RATE, output="sos")
+        for index in range(4):
+            near = speech(8, index, sources=sources) * (clock(8) > 2)
+            out = run("aec", near + hiss(8, -70), speech(8, index + 4, far_dbfs, sources))
+            assert ratio_db(sosfilt(top, near), sosfilt(top, out)) < 1
 
     def test_comfort_noise_can_be_turned_down(self):
         far = speech(6, 1)

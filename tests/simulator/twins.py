@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from barkforge.core.language.functions import reachable
+from barkforge.designer.design import TICK
 from barkforge.simulator.engines import open_float, open_sim
 from barkforge.simulator.runtime.interpreted import IntegerPair, Span, _load
 from barkforge.simulator.runtime.memory import attribute
@@ -42,6 +43,8 @@ def _resolution(name):
     """In LSB. The integer logarithm is right within 0.008 of an octave, and the power of two within 0.3%."""
     if name == "goal_q16":
         return 0.003 * 65536
+    if name == "slope_q16":  # the way to that goal over a tick, rounded
+        return 1 + _resolution("goal_q16") / TICK
     return 0.008 * 65536 if name.endswith("_log2") else 0.008 * 771 if name.endswith("_db_q8") else 1
 
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import welch
 
 from barkforge.api import UserError, load, open_engine, train
 from barkforge.designer.lock import lock_text
@@ -26,7 +27,8 @@ def audio(tmp_path):
 
 def muting_model():
     shipped = m.Model.read(m.SHIPPED)
-    return m.Model(shipped.arrays | {"output_bias": np.full(m.OUTPUTS, -30000)}, [], []).text()
+    mute = {"output_bias": np.full(m.OUTPUTS, -30000)}
+    return m.Model({network: arrays | mute for network, arrays in shipped.arrays.items()}, [], []).text()
 
 
 def test_a_spec_names_a_model_and_its_lock_file_carries_it(tmp_path):
@@ -79,10 +81,16 @@ def test_calls_follow_their_seed():
 
 def test_the_training_bank_gives_back_its_input():
     x = np.random.default_rng(0).standard_normal(3200)
-    subbands, (from_re, from_im, window) = bank.analyse(x, 32), bank.synthesis(32)
-    blocks = (subbands.real @ from_re + subbands.imag @ from_im).reshape(-1, 2, 32)
-    out = sum(blocks[13 - j : 93 - j, j % 2] * window[j] for j in range(bank.SPAN))
-    assert out.ravel() == pytest.approx(x[320:2880], abs=0.01)
+    subbands = bank.analyse(x, 32)
+    assert bank.synthesise(np, subbands.real, subbands.imag)[320:2880] == pytest.approx(x[320:2880], abs=0.01)
+
+
+def test_simulated_talkers_reach_the_top_of_the_spectrum():
+    """A network that never hears a talker there mutes every s."""
+    material = Material([np.random.default_rng(0).standard_normal(200000, np.float32)], [])
+    talkers = [simulate(np.random.default_rng(seed), material, far_end=False).talker for seed in range(9)]
+    spectra = [welch(talker, nperseg=32)[1] for talker in talkers if talker.any()]
+    assert np.median([power[15] / power[8] for power in spectra]) > 0.25
 
 
 @pytest.mark.slow
@@ -93,22 +101,26 @@ def test_the_stage_computes_the_network_that_was_trained():
     spec = {"preset": "aec", "chain": ["anc", "suppress"]}
     engine, far = open_engine(spec, "sim"), 2000 * SOURCES.sound("speech", 128 * 150, 1)
     near = 1000 * SOURCES.sound("speech", len(far), 2) + np.convolve(far, SOURCES.room(800))[: len(far)]
-    features, memories, activity = [], [], []
+    fresh, slow, memories, activity = [], [], [], []
     for block in np.rint(np.column_stack([near, far])).astype(np.int16).reshape(-1, 128, 2):
         engine.process(block)
-        features.append(engine.signals()["features"] / 4096)
-        memories.append(engine.signals()["memory_q15"] / 32768)
+        signals = engine.signals()
+        fresh.append(signals["features"].reshape(-1, m.GROUPS) / 4096)
+        slow.append(signals["activations"][m.HIDDEN + m.MEMORY :].reshape(-1, m.GROUPS) / 4096)
+        memories.append(signals["memory_q15"] / 32768)
         activity.append(engine.telemetry()["voice_activity_q15"] / 32768)
-    parameters, start = network.stored(m.Model.read(m.SHIPPED)), np.array(memories[:1], np.float32)
-    logits = np.asarray(network.forward(parameters, start, np.array([features], np.float32))[2])[0, :, 0]
+    features = np.concatenate([fresh, slow], 1, dtype=np.float32)
+    parameters, start = network.stored(m.Model.read(m.SHIPPED).arrays[m.FAR]), np.array(memories[:1], np.float32)
+    logits = np.asarray(network.forward(parameters, start, features[np.newaxis])[2])[0, :, 0]
     assert np.abs(activity - 1 / (1 + np.exp(-logits))).max() < 0.02
     assert np.ptp(activity) > 0.3
+    assert examples.slow_features(features[:, 0], features[:, 4]) == pytest.approx(np.array(slow), abs=0.07)
 
     # The recipe works in a bank of its own, so its features agree only on average.
     error = open_engine(spec | {"chain": ["anc"]}).process(np.rint(np.column_stack([near, far])).astype(np.int16))
     subbands = [bank.analyse(x, 32) for x in (np.roll(error[:, 0], -engine.design.latency), near, far)]
-    theirs = examples.features(examples.levels(*subbands, 32)[:, 3::4] @ bank.shares(32)[0])
-    ours, theirs = (np.reshape(each, (-1, m.FEATURES, m.GROUPS))[30:140].mean((0, 2)) for each in (features, theirs))
+    levels = examples.levels(*subbands, m.FAR.window_updates)[:, 3::4] @ bank.shares(32)[0]
+    ours, theirs = (each[30:140].mean((0, 2)) for each in (features, examples.features(m.FAR, levels)))
     assert ours == pytest.approx(theirs, abs=0.25)
 
 

@@ -1,6 +1,7 @@
 """The plain uniform banks that training works in. They stand for any design's, which the network never sees."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -40,7 +41,7 @@ def analyse(x: Array, bands: int) -> Array:
 
 
 @cache
-def synthesis(bands: int) -> tuple[Array, Array, Array]:
+def _synthesis(bands: int) -> tuple[Array, Array, Array]:
     """The matrices for the subbands' real and imaginary parts, which give two blocks of `bands` samples; and the
     window. Block m of the output is the sum over j of window[j] times block j % 2 of subband sample m + SPAN/2 - j."""
     window = np.empty((SPAN, bands))
@@ -51,3 +52,12 @@ def synthesis(bands: int) -> tuple[Array, Array, Array]:
         window[:, phase] = start + np.linalg.lstsq(shifted, wanted - shifted @ start, rcond=1e-3)[0]
     angles = np.pi * np.outer(np.arange(bands) + 0.5, np.arange(2 * bands)) / bands
     return np.cos(angles), -np.sin(angles), window * _signs() / (2 * bands)
+
+
+def synthesise(xp: Any, re: Any, im: Any) -> Any:
+    """Sound from the parts of subbands as [..., time, band], without delay. `xp` is numpy or jax.numpy."""
+    from_re, from_im, window = (table.astype(np.float32) for table in _synthesis(re.shape[-1]))
+    padding = [(0, 0)] * (re.ndim - 2) + [(SPAN // 2, SPAN // 2), (0, 0)]
+    blocks = xp.split(xp.pad(re @ from_re + im @ from_im, padding), 2, -1)
+    out: Any = sum(blocks[j % 2][..., SPAN - j : SPAN - j + re.shape[-2], :] * window[j] for j in range(SPAN))
+    return out.reshape(*re.shape[:-2], -1)

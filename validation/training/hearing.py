@@ -24,8 +24,9 @@ _POOLING = (
 ).astype(np.float32)
 
 
-def spectrum(xp: Any, hops: Any) -> Any:
-    """From sound as [..., hop, HOP], with the talker at an RMS of 1, to powers with one frame less. `xp` is numpy or
+def spectrum(xp: Any, sound: Any) -> Any:
+    """From whole hops of sound, with the talker at an RMS of 1, to powers with one frame less. `xp` is numpy or
     jax.numpy."""
+    hops = sound.reshape(*sound.shape[:-1], -1, HOP)
     bins = xp.fft.rfft(xp.concatenate([hops[..., :-1, :], hops[..., 1:, :]], -1) * _WINDOW)
     return (bins.real**2 + bins.imag**2) @ _POOLING

@@ -1,6 +1,5 @@
-"""The suppressor's network and gains in jax, and the loss that they are trained on."""
+"""The suppressor's networks and gains in jax, and the losses that they are trained on."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -12,30 +11,32 @@ from numpy.random import Generator
 from ...core.engine import Array
 from ...designer.stages import suppress_model as m
 from . import bank, hearing
-from .examples import UPDATE, Example
+from .examples import BANDS, UPDATE, Example
 from .sounds import RATE
 
 Parameters = dict[str, Any]
 _STEPS = 1 << m.WEIGHT_BITS
-_BITS = dict.fromkeys(m.WEIGHTS, m.WEIGHT_BITS) | dict.fromkeys(m.BIASES, m.BIAS_BITS)
-_LOST_SPEECH = {32: 2, 64: 1.1}
-"""How much worse a sample that is too weak is than one that is too strong, by bank. Calls with a far end are in
-the first."""
-_DETAIL = 0.7
 _LABELS = 0.3
+"""The weight of the loss of the two probabilities."""
 
 
-def initial(rng: Generator) -> Parameters:
-    gains = {"input": 0.7, "context": 0.5, "gates": 0.7, "output": 0.2, "direct": 0}
-    found = {name: rng.normal(0, gains[name] / np.sqrt(shape[-1]), shape) for name, shape in m.WEIGHTS.items()}
-    found |= {name: np.zeros(shape) for name, shape in m.BIASES.items()}
+def _bits(name: str) -> int:
+    return m.WEIGHT_BITS if name in m.WEIGHTS else m.BIAS_BITS
+
+
+def initial(rng: Generator, network: m.Network) -> Parameters:
+    gains = {"input": 0.4, "context": 0.5, "gates": 0.7, "output": 0.2}
+    found = {
+        name: rng.normal(0, gains.get(name, 0) / np.sqrt(shape[-1]), shape) for name, shape in network.shapes.items()
+    }
     found["hidden_bias"] += 0.1
+    found["output_bias"][: m.GROUPS] = 1
     found["gates_bias"][: m.MEMORY] = np.linspace(-2, 1, m.MEMORY)  # so that memories start long and short
     return {name: jnp.asarray(values, jnp.float32) for name, values in found.items()}
 
 
-def stored(model: m.Model) -> Parameters:
-    return {name: jnp.asarray(model.arrays[name] / (1 << bits), jnp.float32) for name, bits in _BITS.items()}
+def stored(arrays: dict[str, Array]) -> Parameters:
+    return {name: jnp.asarray(values / (1 << _bits(name)), jnp.float32) for name, values in arrays.items()}
 
 
 def limited(parameters: Parameters) -> Parameters:
@@ -44,7 +45,7 @@ def limited(parameters: Parameters) -> Parameters:
 
 
 def integers(parameters: Parameters) -> dict[str, Array]:
-    scaled = {name: np.rint(np.asarray(parameters[name]) * (1 << bits)) for name, bits in _BITS.items()}
+    scaled = {name: np.rint(np.asarray(values) * (1 << _bits(name))) for name, values in parameters.items()}
     return {name: np.clip(values, -0x7FFF, 0x7FFF).astype(np.int64) for name, values in scaled.items()}
 
 
@@ -54,7 +55,7 @@ def _rounded(weights: Any) -> Any:
 
 
 def forward(parameters: Parameters, memory: Any, features: Any) -> tuple[Any, Any, Any]:
-    """From features as [call, update, feature]: the new memory, the groups' controls, and the labels' logits."""
+    """From features as [call, update, feature, group]: the new memory, the groups' controls, and the labels' logits."""
     p = parameters | {name: _rounded(parameters[name]) for name in m.WEIGHTS}
     context, gates = p["context"].T, p["gates"].T
 
@@ -63,11 +64,12 @@ def forward(parameters: Parameters, memory: Any, features: Any) -> tuple[Any, An
         gate, candidate = jnp.split(jnp.tanh(jnp.hstack([hidden, memory]) @ gates + p["gates_bias"]), 2, 1)
         return memory + (candidate - memory) * (0.5 + 0.5 * gate), hidden
 
-    memory, hidden = jax.lax.scan(update, memory, features.swapaxes(0, 1) @ p["input"].T + p["hidden_bias"])
+    calls, updates = features.shape[:2]
+    inputs = features.reshape(calls, updates, -1).swapaxes(0, 1)
+    memory, hidden = jax.lax.scan(update, memory, inputs @ p["input"].T + p["hidden_bias"])
     outputs = (hidden @ p["output"].T + p["output_bias"]).swapaxes(0, 1)
-    grouped = features.reshape(*features.shape[:2], m.FEATURES, 1, m.GROUPS)
-    direct = sum(grouped[:, :, index] * p["direct"][:, :, index].T for index in range(m.FEATURES))
-    z = 2 * (outputs[..., : m.VOICE].reshape(*features.shape[:2], m.CONTROLS, m.GROUPS) + direct)
+    direct = inputs @ jnp.einsum("gcf,gh->fgch", p["direct"], np.eye(m.GROUPS)).reshape(-1, m.VOICE)
+    z = 2 * (outputs[..., : m.VOICE] + direct.swapaxes(0, 1)).reshape(calls, updates, m.CONTROLS, m.GROUPS)
     noise = jnp.exp2(jnp.clip(z[:, :, 1], *m.NOISE_OCTAVES))
     leak = jnp.exp2(jnp.clip(z[:, :, 2] + m.LEAK_OFFSET_OCTAVES, *m.LEAK_OCTAVES))
     return memory, jnp.stack([jax.nn.sigmoid(z[:, :, 0]), noise, leak], 2), 2 * outputs[..., m.VOICE :]
@@ -77,22 +79,22 @@ def _gains(bands: int, controls: Any, noise: Any, estimate: Any) -> Any:
     in_bands = (controls @ bank.shares(bands)[1].T)[:, :, :, np.newaxis]
     share = 1 / (1 + in_bands[:, :, 1] * noise + in_bands[:, :, 2] * estimate)
     gains = (in_bands[:, :, 0] * share * share * (3 - 2 * share) + 1e-3).reshape(len(share), -1, bands)
-    # The stage's one-pole smoothing, cut off after an update's length or two.
-    pole, lag = np.exp(-bands / (RATE * m.LEVEL_SECONDS)), 1
-    while lag * bands <= UPDATE:
+    # The stage's one-pole smoothing, cut off after two updates.
+    pole = np.exp(-UPDATE / 2 / (RATE * m.LEVEL_SECONDS))
+    for lag in (1, 2):
         gains = (gains + pole**lag * jnp.concatenate([gains[:, :lag], gains[:, :-lag]], 1)) / (1 + pole**lag)
-        lag *= 2
     return gains
 
 
-def _synthesised(bands: int, re: Any, im: Any) -> Any:
-    """As [call, hop, sample], without the first and the last hop."""
-    from_re, from_im, window = bank.synthesis(bands)
-    blocks = jnp.split((re @ from_re + im @ from_im) / np.sqrt(bands / 2), 2, 2)
-    edge = hearing.HOP // bands
-    count, first = re.shape[1] - 2 * edge, edge + bank.SPAN // 2
-    out: Any = sum(blocks[j % 2][:, first - j : first - j + count] * window[j] for j in range(bank.SPAN))
-    return out.reshape(len(re), -1, hearing.HOP)
+def _across_bands(x: Any) -> Any:
+    """A mean in which low bands count most."""
+    weights = (1 + (np.arange(x.shape[-1]) + 0.5) * RATE / 2 / x.shape[-1] / 700) ** -0.7
+    return x @ (weights / weights.sum())
+
+
+def _detail(error: Any, lost_speech: float) -> Any:
+    """A sample that is too weak counts `lost_speech` times as much as one that is too strong."""
+    return jnp.sqrt(_across_bands((jnp.where(error < 0, lost_speech, 1) * error**2).mean(1)) + 1e-3)
 
 
 def _disturbance(heard: Any, wanted: Any) -> Any:
@@ -104,22 +106,30 @@ def _disturbance(heard: Any, wanted: Any) -> Any:
     return sum((jnp.mean(x**4, 1) + 1e-6) ** 0.25 for x in (changed, added / (1 + added / 3)))
 
 
-def _losses(bands: int, controls: Any, examples: Example) -> Any:
-    samples = examples.samples.astype(np.float32).reshape(*examples.samples.shape[:3], -1, bands)
-    gains = _gains(bands, controls, samples[:, :, 0], samples[:, :, 1])
-    re, im, wanted = (samples[:, :, row].reshape(gains.shape) for row in (2, 3, 4))
-    error = jnp.sqrt(gains * jnp.sqrt(re * re + im * im + 1e-12)) - wanted
-    weights = (1 + (np.arange(bands) + 0.5) * RATE / 2 / bands / 700) ** -0.7
-    detail = (jnp.where(error < 0, _LOST_SPEECH[bands], 1) * error**2) @ (weights / weights.sum())
-    heard = hearing.spectrum(jnp, _synthesised(bands, gains * re, gains * im))
-    disturbance = _disturbance(heard, examples.heard[:, 1 : 1 + heard.shape[1]])
-    return jnp.log(disturbance + 0.7) + _DETAIL * jnp.sqrt(detail.mean(1) + 1e-3)
+def _near_losses(examples: Example, gains: Any, wanted: Any, re: Any, im: Any) -> Any:
+    error = jnp.sqrt(gains * jnp.sqrt(re * re + im * im + 1e-12)) - jnp.sqrt(wanted)
+    sound = bank.synthesise(jnp, gains * re, gains * im)[:, hearing.HOP : -hearing.HOP]
+    heard = hearing.spectrum(jnp, sound / (gains.shape[-1] / 2) ** 0.5)
+    return jnp.log(_disturbance(heard, examples.heard[:, 1 : 1 + heard.shape[1]]) + 0.7) + 0.7 * _detail(error, 1.1)
 
 
-def loss(parameters: Parameters, memory: Any, batch: Mapping[int, Example]) -> tuple[Any, Any]:
-    """`batch` has pieces of calls by their bank's number of bands. Also returns the memory after them."""
-    features, labels = (jnp.concatenate([each[part] for each in batch.values()]).astype(np.float32) for part in (0, 3))
-    memory, controls, logits = forward(parameters, memory, features)
-    parts = jnp.split(controls, np.cumsum([len(each.features) for each in batch.values()])[:-1])
-    sound = jnp.concatenate([_losses(bands, part, batch[bands]) for bands, part in zip(batch, parts, strict=True)])
-    return sound.mean() + _LABELS * optax.sigmoid_binary_cross_entropy(logits, labels).mean(), memory
+def _far_losses(examples: Example, gains: Any, wanted: Any, size: Any, background: Any) -> Any:
+    """Magnitudes to the power 0.3, above the background that comfort noise keeps. Echo counts again where it stands
+    out from the talker, and again in their pauses."""
+    power, wanted_power = (x * x + background**2 + 4e-6 for x in (gains * size, wanted))
+    error = jnp.exp(0.15 * jnp.log(power)) - jnp.exp(0.15 * jnp.log(wanted_power))
+    excess, stands_out = jnp.maximum(error, 0), jax.lax.stop_gradient(jnp.clip(power / wanted_power / 3 - 1, 0, 1))
+    bursts = _across_bands(stands_out * excess).reshape(len(error), -1, 6).mean(2)
+    in_pauses = _across_bands(excess) * ~examples.labels[:, :, 0].repeat(2, 1)
+    return 3.5 * _detail(error, 1.8) + 3 * jnp.sqrt((bursts**2).mean(1) + 1e-5) + in_pauses.mean(1)
+
+
+def loss(network: m.Network, parameters: Parameters, memory: Any, batch: Example) -> tuple[Any, Any]:
+    """`batch` has pieces of calls. Also returns the memory after them."""
+    memory, controls, logits = forward(parameters, memory, batch.features.astype(np.float32))
+    samples = batch.samples.astype(np.float32).reshape(*batch.samples.shape[:3], 2, -1)
+    gains = _gains(BANDS[network], controls, samples[:, :, 0], samples[:, :, 1])
+    losses = _far_losses if network == m.FAR else _near_losses
+    sound = losses(batch, gains, *(samples[:, :, row].reshape(gains.shape) for row in (2, 3, 4)))
+    labels = optax.sigmoid_binary_cross_entropy(logits, batch.labels.astype(np.float32))
+    return sound.mean() + _LABELS * labels.mean(), memory

@@ -7,13 +7,12 @@ from ....core.language.vocabulary import OCTAVE, clamp, exp2_q16, local, log2_q1
 from ....designer.stages import suppress as c
 from ....designer.stages import suppress_model as m
 from ....designer.stages.suppress import Band, FarBand, Plan, State
-from .network_fixed import infer, tanh_q15
+from .network_fixed import ONE, infer, tanh_q15
 
 LEAST_NOISE_LOG2, MOST_NOISE_LOG2 = (octaves * OCTAVE for octaves in m.NOISE_OCTAVES)
 LEAST_LEAK_LOG2, MOST_LEAK_LOG2 = (octaves * OCTAVE for octaves in m.LEAK_OCTAVES)
 SUM_TO_LOG2_SHIFT = c.SUM_BITS - 1 - 16
 """An output counts double."""
-ONE = 1 << c.ACTIVATION_BITS
 HALF_LSB = 1 << (c.LEVEL_BITS - 1)
 
 
@@ -54,7 +53,6 @@ def describe(state: State) -> i32:
     first = 0
     all_level: i64 = 0
     all_noise: i64 = 0
-    all_microphone: i64 = 0
     all_reference: i64 = 0
     for group in range(m.GROUPS):
         level: i64 = 0
@@ -77,7 +75,6 @@ def describe(state: State) -> i32:
                 level += i64(far.estimate_level) * heard_q12
                 microphone += i64(far.microphone_level) * heard_q12
                 reference += i64(far.reference_level) * heard_q12
-            all_microphone += microphone
             all_reference += reference
             features[2 * m.GROUPS] = feature(level_log2(level, HALF_LSB) - own)
             features[3 * m.GROUPS] = feature(level_log2(microphone, HALF_LSB) - own)
@@ -88,10 +85,8 @@ def describe(state: State) -> i32:
     state.noise_log2 = min(state.noise_log2 + c.NOISE_STEP_LOG2, loudness_of(all_noise))
     if Plan.far_end:
         state.played_log2 = max(state.played_log2 - c.PLAYED_STEP_LOG2, loudness_of(all_reference))
-        if state.voice_activity_q15 < c.PAUSE_Q15 and state.echo_presence_q15 > c.SURE_TALK_Q15:
-            heard_log2 = loudness_of(all_microphone)
-            if heard_log2 > state.noise_log2 + c.CLEAN_LOG2 // 2:
-                state.removed_log2 += (heard_log2 - loudness_log2 - state.removed_log2) >> c.REMOVED_SHIFT
+    if all_level > 0:
+        state.age = min(state.age + 1, m.START_UPDATES)
     return loudness_log2
 
 
@@ -107,27 +102,37 @@ def keep_background(state: State, band: Band, far: FarBand, comfort_q16: i32) ->
         move = noise - far.background
     elif 4 * state.echo_presence_q15 > c.UNITY_Q15:
         move = min(move, (far.background >> c.BACKGROUND_RISE_SHIFT) + 1)
-    far.background += move
+    far.background = min(far.background + move, noise + (noise >> 1))
     # Comfort noise makes up for as much of the background as the gain takes past noise_db.
     left_q15 = (clamp(band.gain_q15, state.floor_q15, Plan.noise_gain_q15) * Plan.noise_gain_inverse_q15) >> 15
     full_q4 = i32((i64(far.background) * comfort_q16) >> 16)
     far.comfort_q4 = (min(full_q4, c.MAX_COMFORT_Q4) * ((1 << 14) - ((left_q15 * left_q15) >> 16))) >> 14
 
 
-def judge_room(state: State, loudness_log2: i32, absence_q15: i32) -> None:
+@out_of_line
+def follow_background(state: State) -> None:
+    """At the start of a period, which has less to do than its end."""
+    starting, new_window = state.age < m.START_UPDATES, state.window == Plan.window_updates - 1
+    for k in range(BANDS):
+        track_noise(state.bands[k], starting, new_window)
+        if Plan.far_end:
+            keep_background(state, state.bands[k], state.far_bands[k], Plan.plans[k].comfort_q16)
+    state.window = 0 if new_window else state.window + 1
+
+
+def judge_room(state: State, loudness_log2: i32) -> None:
     """A talker far above the room needs no help, whatever the network makes of the voice. The room's loudness is that
-    which a third of the time without voice or echo exceeds, so clatter counts too."""
+    which a third of the time without voice exceeds, so clatter counts too. Once the far end has played, any
+    sound could be echo."""
     if state.voice_activity_q15 > c.SURE_TALK_Q15:
         gap = loudness_log2 - state.talker_log2
         state.talker_log2 += gap >> c.TALKER_RISE_SHIFT if gap > 0 else gap >> c.TALKER_FALL_SHIFT
-    elif state.voice_activity_q15 < c.PAUSE_Q15 and absence_q15 == c.UNITY_Q15:
+    elif state.voice_activity_q15 < c.PAUSE_Q15:
         excess = loudness_log2 - state.room_log2
         state.room_log2 += min(clamp(excess, -c.ROOM_STEP_LOG2 // 2, c.ROOM_STEP_LOG2), (excess + 2 * ONE) >> 2)
-    lead_log2 = state.talker_log2 - max(state.room_log2, state.noise_log2 - c.ROOM_RANGE_LOG2, state.played_log2)
+    lead_log2 = state.talker_log2 - max(state.room_log2, state.noise_log2 - c.ROOM_RANGE_LOG2)
     clean_q15 = clamp(lead_log2 - c.CLEAN_LOG2, 0, ONE) << (15 - c.ACTIVATION_BITS)
-    state.clean_q15 = min(clean_q15, absence_q15)
-    if state.played_log2 > c.SILENCE_LOG2:  # a stray sound could then be echo
-        state.clean_q15 = min(state.clean_q15, max(4 * (state.talk_q15 - c.TALK_Q15), 0))
+    state.clean_q15 = 0 if state.played_log2 > c.SILENCE_LOG2 else clean_q15
 
 
 @out_of_line
@@ -158,18 +163,13 @@ def steer(state: State, outputs: Array[i32], pause: bool) -> None:
         band.masker = (i64(band.noise) * (factor >> 12)) >> c.NOISE_FACTOR_BITS
         if Plan.far_end:
             state.far_bands[k].leak_q11 = leak >> 12
-            keep_background(state, band, state.far_bands[k], plan.comfort_q16)
 
 
 def control_update(state: State) -> None:
     outputs = local(i32, m.OUTPUTS)
-    starting, new_window = state.age < m.START_UPDATES, state.window == m.WINDOW_UPDATES - 1
-    for k in range(BANDS):
-        track_noise(state.bands[k], starting, new_window)
     loudness_log2 = describe(state)
     infer(state, outputs)
     state.voice_activity_q15 = probability_q15(outputs[m.VOICE])
-    absence_q15 = c.UNITY_Q15
     if Plan.far_end:
         # The room's own noise is the best background, so the floor gives way to comfort noise only during echo.
         fading = state.echo_presence_q15 - (state.echo_presence_q15 >> c.HOLD_SHIFT)
@@ -177,13 +177,7 @@ def control_update(state: State) -> None:
             probability_q15(outputs[m.ECHO]) if state.played_log2 > c.SILENCE_LOG2 else 0, fading
         )
         absence_q15 = clamp(5 * c.UNITY_Q15 // 4 - 4 * state.echo_presence_q15, 0, c.UNITY_Q15)
-        state.talk_q15 = max(state.voice_activity_q15, state.talk_q15 - (state.talk_q15 >> c.HOLD_SHIFT))
-        earned = clamp(state.removed_log2 - c.REMOVED_LOG2, 0, ONE)
-        talk_q15 = min(4 * (state.talk_q15 - c.TALK_Q15), c.TALK_FLOOR_Q15)
-        share_q15 = max(absence_q15, (talk_q15 * earned) >> c.ACTIVATION_BITS)
-        state.floor_q15 = max((Plan.noise_gain_q15 * share_q15) >> 15, Plan.least_gain_q15)
-    judge_room(state, loudness_log2, absence_q15)
+        state.floor_q15 = max((Plan.noise_gain_q15 * absence_q15) >> 15, Plan.least_gain_q15)
+    judge_room(state, loudness_log2)
     quiet = state.voice_activity_q15 < c.PAUSE_Q15 and loudness_log2 < state.talker_log2 - c.CLEAN_LOG2
     steer(state, outputs, quiet or loudness_log2 < state.room_log2 + c.ROOM_RANGE_LOG2)
-    state.age = min(state.age + 1, m.START_UPDATES)
-    state.window = 0 if new_window else state.window + 1

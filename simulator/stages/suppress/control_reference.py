@@ -9,7 +9,8 @@ from ....designer.stages import suppress as c
 from ....designer.stages import suppress_model as m
 from ....designer.stages.suppress import Plan
 from ..floats import exp2_of
-from .control_fixed import LEAST_LEAK_LOG2, LEAST_NOISE_LOG2, MOST_LEAK_LOG2, MOST_NOISE_LOG2, ONE, SUM_TO_LOG2_SHIFT
+from .control_fixed import LEAST_LEAK_LOG2, LEAST_NOISE_LOG2, MOST_LEAK_LOG2, MOST_NOISE_LOG2, SUM_TO_LOG2_SHIFT
+from .network_fixed import ONE
 from .network_reference import infer, tanh_q15
 
 
@@ -41,7 +42,7 @@ def feature(value: float) -> float:
 
 def describe(state: Any) -> float:
     first = 0
-    all_level = all_noise = all_microphone = all_reference = 0.0
+    all_level = all_noise = all_reference = 0.0
     for group in range(m.GROUPS):
         level = noise = estimate = microphone = reference = 0.0
         for index in range(first, Plan.group_ends[group]):
@@ -55,7 +56,6 @@ def describe(state: Any) -> float:
                 reference += far.reference_level * overlap.heard_q12
         all_level += level
         all_noise += noise
-        all_microphone += microphone
         all_reference += reference
         own = level_log2(level, 0.5)
         state.features[group] = feature((own - 5) / 2)
@@ -69,10 +69,8 @@ def describe(state: Any) -> float:
     state.noise_log2 = min(state.noise_log2 + c.NOISE_STEP_LOG2, loudness_of(all_noise))
     if Plan.far_end:
         state.played_log2 = max(state.played_log2 - c.PLAYED_STEP_LOG2, loudness_of(all_reference))
-        if state.voice_activity_q15 < c.PAUSE_Q15 and state.echo_presence_q15 > c.SURE_TALK_Q15:
-            heard_log2 = loudness_of(all_microphone)
-            if heard_log2 > state.noise_log2 + c.CLEAN_LOG2 // 2:
-                state.removed_log2 += (heard_log2 - loudness_log2 - state.removed_log2) / (1 << c.REMOVED_SHIFT)
+    if all_level > 0:
+        state.age = min(state.age + 1, m.START_UPDATES)
     return loudness_log2
 
 
@@ -87,23 +85,30 @@ def keep_background(state: Any, band: Any, far: Any, comfort_q16: int) -> None:
         move = noise - far.background
     elif 4 * state.echo_presence_q15 > c.UNITY_Q15:
         move = min(move, far.background // (1 << c.BACKGROUND_RISE_SHIFT) + 1)
-    far.background += move
+    far.background = min(far.background + move, 1.5 * noise)
     left = min(max(band.gain_q15, state.floor_q15) / Plan.noise_gain_q15, 1)
     far.comfort_q4 = min(far.background * comfort_q16 / (1 << 16), c.MAX_COMFORT_Q4) * (1 - left * left)
 
 
-def judge_room(state: Any, loudness_log2: float, absence_q15: float) -> None:
+def follow_background(state: Any) -> None:
+    starting, new_window = state.age < m.START_UPDATES, state.window == Plan.window_updates - 1
+    for k in range(BANDS):
+        track_noise(state.bands[k], starting, new_window)
+        if Plan.far_end:
+            keep_background(state, state.bands[k], state.far_bands[k], Plan.plans[k].comfort_q16)
+    state.window = 0 if new_window else state.window + 1
+
+
+def judge_room(state: Any, loudness_log2: float) -> None:
     if state.voice_activity_q15 > c.SURE_TALK_Q15:
         gap = loudness_log2 - state.talker_log2
         state.talker_log2 += gap / (1 << (c.TALKER_RISE_SHIFT if gap > 0 else c.TALKER_FALL_SHIFT))
-    elif state.voice_activity_q15 < c.PAUSE_Q15 and absence_q15 == c.UNITY_Q15:
+    elif state.voice_activity_q15 < c.PAUSE_Q15:
         excess = loudness_log2 - state.room_log2
         state.room_log2 += min(max(excess, -c.ROOM_STEP_LOG2 / 2), c.ROOM_STEP_LOG2, (excess + 2 * ONE) / 4)
-    lead_log2 = state.talker_log2 - max(state.room_log2, state.noise_log2 - c.ROOM_RANGE_LOG2, state.played_log2)
+    lead_log2 = state.talker_log2 - max(state.room_log2, state.noise_log2 - c.ROOM_RANGE_LOG2)
     clean = min(max((lead_log2 - c.CLEAN_LOG2) / ONE, 0), 1)
-    state.clean_q15 = min(clean * c.UNITY_Q15, absence_q15)
-    if state.played_log2 > c.SILENCE_LOG2:
-        state.clean_q15 = min(state.clean_q15, max(4 * (state.talk_q15 - c.TALK_Q15), 0))
+    state.clean_q15 = 0.0 if state.played_log2 > c.SILENCE_LOG2 else clean * c.UNITY_Q15
 
 
 def steer(state: Any, outputs: Any, pause: bool) -> None:
@@ -128,30 +133,20 @@ def steer(state: Any, outputs: Any, pause: bool) -> None:
         band.masker = band.noise * factor
         if Plan.far_end:
             state.far_bands[k].leak_q11 = leak * (1 << c.LEAK_BITS)
-            keep_background(state, band, state.far_bands[k], plan.comfort_q16)
 
 
 def control_update(state: Any) -> None:
     outputs = local(float, m.OUTPUTS)
-    starting, new_window = state.age < m.START_UPDATES, state.window == m.WINDOW_UPDATES - 1
-    for k in range(BANDS):
-        track_noise(state.bands[k], starting, new_window)
     loudness_log2 = describe(state)
     infer(state, outputs)
     state.voice_activity_q15 = probability_q15(outputs[m.VOICE])
-    absence = 1.0
     if Plan.far_end:
         fading = state.echo_presence_q15 * (1 - 1 / (1 << c.HOLD_SHIFT))
         state.echo_presence_q15 = max(
             probability_q15(outputs[m.ECHO]) if state.played_log2 > c.SILENCE_LOG2 else 0.0, fading
         )
         absence = min(max(1.25 - 4 * state.echo_presence_q15 / c.UNITY_Q15, 0), 1)
-        state.talk_q15 = max(state.voice_activity_q15, state.talk_q15 * (1 - 1 / (1 << c.HOLD_SHIFT)))
-        earned = min(max((state.removed_log2 - c.REMOVED_LOG2) / ONE, 0), 1)
-        share = max(absence, min(4 * (state.talk_q15 - c.TALK_Q15), c.TALK_FLOOR_Q15) / c.UNITY_Q15 * earned)
-        state.floor_q15 = max(Plan.noise_gain_q15 * share, Plan.least_gain_q15)
-    judge_room(state, loudness_log2, absence * c.UNITY_Q15)
+        state.floor_q15 = max(Plan.noise_gain_q15 * absence, Plan.least_gain_q15)
+    judge_room(state, loudness_log2)
     quiet = state.voice_activity_q15 < c.PAUSE_Q15 and loudness_log2 < state.talker_log2 - c.CLEAN_LOG2
     steer(state, outputs, quiet or loudness_log2 < state.room_log2 + c.ROOM_RANGE_LOG2)
-    state.age = min(state.age + 1, m.START_UPDATES)
-    state.window = 0 if new_window else state.window + 1

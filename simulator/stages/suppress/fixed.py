@@ -22,7 +22,6 @@ from ....core.language.records import Array, Subbands
 from ....core.language.vocabulary import (
     clamp,
     clear,
-    copy,
     divide,
     round_shift,
     round_subband,
@@ -32,7 +31,7 @@ from ....core.language.vocabulary import (
 from ....designer.stages import suppress as c
 from ....designer.stages.ports import Echo, Voice
 from ....designer.stages.suppress import Plan, State
-from .control_fixed import control_update
+from .control_fixed import control_update, follow_background
 from .network_fixed import catch_up
 
 RUMBLE_BITS = 12
@@ -88,7 +87,7 @@ def wanted_gain(level: i32, masker: i32, target_q15: i32) -> i32:
 def suppress_noise(state: State, block: Subbands) -> None:
     for k in range(BANDS):
         band, samples, rate_q7 = state.bands[k], block.samples[k], Plan.plans[k].rate_q7
-        level, gain = band.level, band.gain_q15
+        level, gain = band.level, i32(band.gain_q15)
         for n in range(block.count[k]):
             u = samples[n]
             level = follow(level, magnitude(u, exponent_of(block, n)), rate_q7)
@@ -150,7 +149,6 @@ def init(state: State) -> None:
         state.clean_q15 = state.unfiltered_q15 = c.UNITY_Q15
     state.talker_log2 = c.FIRST_TALKER_LOG2
     state.room_log2 = state.noise_log2 = Plan.first_room_log2
-    copy(state.context, Plan.hidden_biases, len(state.context))
     for k in range(BANDS):
         state.bands[k].gain_q15 = state.bands[k].target_q15 = c.UNITY_Q15
     for k in range(len(state.far_bands)):
@@ -158,6 +156,8 @@ def init(state: State) -> None:
 
 
 def run(state: State, block: Subbands, references: Array[Subbands], echo: Echo, voice: Voice) -> None:
+    if state.frames == 0:
+        follow_background(state)
     if Plan.has_highpass:
         for n in range(block.count[0]):
             if Plan.far_end:

@@ -1,4 +1,5 @@
-"""The suppressor's network: a hidden layer that sees the newest features, and a gated memory one update behind it.
+"""The suppressor's network: a hidden layer that sees the newest features, and a gated memory and slow features
+one update behind it.
 
 Scaling and overflow. Activations are Q12 in 16 bits and weights Q7 in 8, so no row's sum can pass 2^30.
 """
@@ -14,8 +15,12 @@ from ....designer.stages import suppress_model as m
 from ....designer.stages.suppress import Plan, State
 
 UNITS_A_SLICE = m.MEMORY // c.GATE_SLICES
-ROWS_A_SLICE = m.HIDDEN // (c.SLICES - c.GATE_SLICES)
+ROWS_A_SLICE = m.HIDDEN // c.CONTEXT_SLICES
 GATE_COLUMNS = m.HIDDEN + m.MEMORY
+ONE = 1 << c.ACTIVATION_BITS
+TAIL_FALL, PEAK_FALL, LEAST_PLAYING, PLAYING_RANGE, COUPLING_FALL, COUPLING_RISE = (
+    round(value * ONE) for value in (m.TAIL_FALL, m.PEAK_FALL, *m.PLAYING, *m.COUPLING_STEPS)
+)
 TANH_END = c.TANH_RANGE << c.SUM_BITS
 TANH_SHIFT = c.SUM_BITS - c.TANH_STEP_BITS
 
@@ -43,27 +48,28 @@ def tanh_q15(total: i32) -> i32:
     return below + (((above - below) * (position & ((1 << TANH_SHIFT) - 1))) >> TANH_SHIFT)
 
 
-def direct(weights: Sequence[i16], x: Array[i16]) -> i32:
+def direct(weights: Sequence[i16], x: Array[i16], slow: Array[i16]) -> i32:
     """A sum over one group's features, which lie a row of groups apart."""
-    total = weights[0] * x[0] + weights[1] * x[m.GROUPS]
+    total = weights[0] * x[0] + weights[1] * x[m.GROUPS] + weights[Plan.fresh_count] * slow[0]
     if Plan.far_end:
         total += weights[2] * x[2 * m.GROUPS] + weights[3] * x[3 * m.GROUPS] + weights[4] * x[4 * m.GROUPS]
+        total += weights[6] * slow[m.GROUPS] + weights[7] * slow[2 * m.GROUPS] + weights[8] * slow[3 * m.GROUPS]
     return total
 
 
 @out_of_line
 def infer(state: State, outputs: Array[i32]) -> None:
     """From the features to the outputs' sums."""
-    add_products(state.context, m.HIDDEN, Plan.input_weights, state.features, Plan.feature_count * m.GROUPS)
+    add_products(state.context, m.HIDDEN, Plan.input_weights, state.features, Plan.fresh_count * m.GROUPS)
     for row in range(m.HIDDEN):
         state.activations[row] = clamp(round_shift(state.context[row], m.WEIGHT_BITS), 0, 0x7FFF)
-    copy(state.context, Plan.hidden_biases, m.HIDDEN)
     outputs[m.VOICE], outputs[m.ECHO] = Plan.output_biases[m.VOICE], Plan.output_biases[m.ECHO]
     for group in range(m.GROUPS):
-        weights, x = Plan.direct_weights[group * m.CONTROLS * Plan.feature_count :], state.features[group:]
+        x, slow = state.features[group:], state.activations[c.SLOW + group :]
         for control in range(m.CONTROLS):
             row = control * m.GROUPS + group
-            outputs[row] = Plan.output_biases[row] + direct(weights[control * Plan.feature_count :], x)
+            weights = Plan.direct_weights[(group * m.CONTROLS + control) * (Plan.fresh_count + Plan.slow_count) :]
+            outputs[row] = Plan.output_biases[row] + direct(weights, x, slow)
     add_products(outputs, m.OUTPUTS, Plan.output_weights, state.activations, m.HIDDEN)
 
 
@@ -81,19 +87,44 @@ def remember(state: State, first: i32) -> None:
 
 
 @out_of_line
+def follow_features(state: State) -> None:
+    """Moves the slow features on, and takes over the new memory."""
+    for unit in range(m.MEMORY):
+        state.activations[m.HIDDEN + unit] = round_shift(i32(state.memory_q15[unit]), 15 - c.ACTIVATION_BITS)
+    for group in range(m.GROUPS):
+        level, slow = state.features[group], state.activations[c.SLOW + group :]
+        rise = level - slow[0]
+        slow[0] += round_shift(rise, m.MEAN_SHIFT)
+        if Plan.far_end:
+            reference, played = state.features[4 * m.GROUPS + group], state.played[2 * group :]
+            played_rise = reference - played[0]
+            played[0] += round_shift(played_rise, m.MEAN_SHIFT)
+            played[1] = max(reference, played[1] - PEAK_FALL)
+            tail = max(reference, slow[m.GROUPS] - TAIL_FALL)
+            slow[m.GROUPS] = tail
+            if tail > max(LEAST_PLAYING, played[1] - PLAYING_RANGE):
+                gap = max(level - tail, -0x7FFF) - slow[2 * m.GROUPS]
+                slow[2 * m.GROUPS] += clamp(round_shift(gap, m.COUPLING_SHIFT), COUPLING_FALL, COUPLING_RISE)
+            together = clamp(rise, -ONE // 2, ONE // 2) * clamp(played_rise, -ONE // 2, ONE // 2)
+            change = (together >> (c.ACTIVATION_BITS - 4)) - slow[3 * m.GROUPS]
+            slow[3 * m.GROUPS] += round_shift(change, m.CORRELATION_SHIFT)
+
+
+@out_of_line
 def recall(state: State, first: i32) -> None:
-    """Works out one slice of the context, once the whole memory is new."""
-    memory = state.activations[m.HIDDEN :]
-    if first == 0:
-        for unit in range(m.MEMORY):
-            memory[unit] = round_shift(i32(state.memory_q15[unit]), 15 - c.ACTIVATION_BITS)
-    add_products(state.context[first:], ROWS_A_SLICE, Plan.context_weights[first * (m.MEMORY // 4) :], memory, m.MEMORY)
+    """Works out one slice of the context."""
+    columns = m.MEMORY + Plan.slow_count * m.GROUPS
+    weights = Plan.context_weights[first * (columns >> 2) :]
+    copy(state.context[first:], Plan.hidden_biases[first:], ROWS_A_SLICE)
+    add_products(state.context[first:], ROWS_A_SLICE, weights, state.activations[m.HIDDEN :], columns)
 
 
 def catch_up(state: State, due: i32) -> None:
     for part in range(state.slices, due):
         if part < c.GATE_SLICES:
             remember(state, part * UNITS_A_SLICE)
+        elif part == c.GATE_SLICES:
+            follow_features(state)
         else:
-            recall(state, (part - c.GATE_SLICES) * ROWS_A_SLICE)
+            recall(state, (part - c.GATE_SLICES - 1) * ROWS_A_SLICE)
     state.slices = due

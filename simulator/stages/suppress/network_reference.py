@@ -7,7 +7,18 @@ from ....core.language.vocabulary import local
 from ....designer.stages import suppress as c
 from ....designer.stages import suppress_model as m
 from ....designer.stages.suppress import Plan
-from .network_fixed import GATE_COLUMNS, ROWS_A_SLICE, UNITS_A_SLICE
+from .network_fixed import (
+    COUPLING_FALL,
+    COUPLING_RISE,
+    GATE_COLUMNS,
+    LEAST_PLAYING,
+    ONE,
+    PEAK_FALL,
+    PLAYING_RANGE,
+    ROWS_A_SLICE,
+    TAIL_FALL,
+    UNITS_A_SLICE,
+)
 
 
 def add_products(sums: Any, rows: int, weights: Any, x: Any, columns: int) -> None:
@@ -28,17 +39,19 @@ def tanh_q15(total: float) -> float:
 
 
 def infer(state: Any, outputs: Any) -> None:
-    add_products(state.context, m.HIDDEN, Plan.input_weights, state.features, Plan.feature_count * m.GROUPS)
+    add_products(state.context, m.HIDDEN, Plan.input_weights, state.features, Plan.fresh_count * m.GROUPS)
     for row in range(m.HIDDEN):
         state.activations[row] = min(max(state.context[row] / (1 << m.WEIGHT_BITS), 0), 0x7FFF)
-        state.context[row] = Plan.hidden_biases[row]
     for row in range(m.OUTPUTS):
         outputs[row] = Plan.output_biases[row]
     for group in range(m.GROUPS):
         for control in range(m.CONTROLS):
-            for feature in range(Plan.feature_count):
-                weight = Plan.direct_weights[(group * m.CONTROLS + control) * Plan.feature_count + feature]
-                outputs[control * m.GROUPS + group] += weight * state.features[feature * m.GROUPS + group]
+            weights = Plan.direct_weights[(group * m.CONTROLS + control) * (Plan.fresh_count + Plan.slow_count) :]
+            for feature in range(Plan.fresh_count):
+                outputs[control * m.GROUPS + group] += weights[feature] * state.features[feature * m.GROUPS + group]
+            for feature in range(Plan.slow_count):
+                slow = state.activations[c.SLOW + feature * m.GROUPS + group]
+                outputs[control * m.GROUPS + group] += weights[Plan.fresh_count + feature] * slow
     add_products(outputs, m.OUTPUTS, Plan.output_weights, state.activations, m.HIDDEN)
 
 
@@ -53,18 +66,42 @@ def remember(state: Any, first: int) -> None:
         state.memory_q15[first + unit] += (tanh_q15(sums[2 * unit + 1]) - state.memory_q15[first + unit]) * gate
 
 
+def follow_features(state: Any) -> None:
+    for unit in range(m.MEMORY):
+        state.activations[m.HIDDEN + unit] = state.memory_q15[unit] / (1 << (15 - c.ACTIVATION_BITS))
+    for group in range(m.GROUPS):
+        level, slow = state.features[group], state.activations[c.SLOW + group :]
+        rise = level - slow[0]
+        slow[0] += rise / (1 << m.MEAN_SHIFT)
+        if Plan.far_end:
+            reference, played = state.features[4 * m.GROUPS + group], state.played[2 * group :]
+            played_rise = reference - played[0]
+            played[0] += played_rise / (1 << m.MEAN_SHIFT)
+            played[1] = max(reference, played[1] - PEAK_FALL)
+            tail = max(reference, slow[m.GROUPS] - TAIL_FALL)
+            slow[m.GROUPS] = tail
+            if tail > max(LEAST_PLAYING, played[1] - PLAYING_RANGE):
+                gap = max(level - tail, -0x7FFF) - slow[2 * m.GROUPS]
+                slow[2 * m.GROUPS] += min(max(gap / (1 << m.COUPLING_SHIFT), COUPLING_FALL), COUPLING_RISE)
+            together = min(max(rise, -ONE / 2), ONE / 2) * min(max(played_rise, -ONE / 2), ONE / 2)
+            change = 16 * together / ONE - slow[3 * m.GROUPS]
+            slow[3 * m.GROUPS] += change / (1 << m.CORRELATION_SHIFT)
+
+
 def recall(state: Any, first: int) -> None:
-    memory = state.activations[m.HIDDEN :]
-    if first == 0:
-        for unit in range(m.MEMORY):
-            memory[unit] = state.memory_q15[unit] / (1 << (15 - c.ACTIVATION_BITS))
-    add_products(state.context[first:], ROWS_A_SLICE, Plan.context_weights[first * (m.MEMORY // 4) :], memory, m.MEMORY)
+    columns = m.MEMORY + Plan.slow_count * m.GROUPS
+    weights = Plan.context_weights[first * (columns >> 2) :]
+    for row in range(first, first + ROWS_A_SLICE):
+        state.context[row] = Plan.hidden_biases[row]
+    add_products(state.context[first:], ROWS_A_SLICE, weights, state.activations[m.HIDDEN :], columns)
 
 
 def catch_up(state: Any, due: int) -> None:
     for part in range(state.slices, due):
         if part < c.GATE_SLICES:
             remember(state, part * UNITS_A_SLICE)
+        elif part == c.GATE_SLICES:
+            follow_features(state)
         else:
-            recall(state, (part - c.GATE_SLICES) * ROWS_A_SLICE)
+            recall(state, (part - c.GATE_SLICES - 1) * ROWS_A_SLICE)
     state.slices = due

@@ -6,7 +6,7 @@ from ....core.language.integers import BANDS, FINE_BITS, REFERENCES
 from ....core.language.vocabulary import wrap_u32
 from ....designer.stages import suppress as c
 from ....designer.stages.suppress import Plan
-from .control_reference import control_update
+from .control_reference import control_update, follow_background
 from .fixed import RUMBLE_BITS
 from .network_reference import catch_up
 
@@ -78,6 +78,8 @@ def suppress_echo(state: Any, block: Any, references: Any, echo: Any) -> None:
 
 
 def run(state: Any, block: Any, references: Any, echo: Any, voice: Any) -> None:
+    if state.frames == 0:
+        follow_background(state)
     if Plan.has_highpass:
         for n in range(block.count[0]):
             if Plan.far_end:
