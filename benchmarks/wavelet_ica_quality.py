@@ -5,6 +5,9 @@ python benchmarks/wavelet_ica_quality.py --audio DIR
 Give it audio that no constant was tuned on: docs/wavelet-ica.md says which that was.
 """
 
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations_with_replacement, product
 from pathlib import Path
 from typing import Annotated
 
@@ -12,11 +15,14 @@ import numpy as np
 import typer
 from rich.console import Console
 from rich.table import Table
+from scipy.signal import lfilter, sawtooth, square
 
+from barkforge.api import open_engine
 from barkforge.core.engine import Array
 from barkforge.validation.experiments import wavelet_ica_methods as methods
+from barkforge.validation.scenes.scene import aligned
 from barkforge.validation.scenes.sources import Sources
-from barkforge.validation.scenes.wavelet_ica_measures import Noise, mixture
+from barkforge.validation.scenes.wavelet_ica_measures import Noise, mixture, output_snr_db
 
 CASES: list[tuple[tuple[str, ...], int, Noise]] = [
     (("speech", "speech"), 8000, "white"),
@@ -33,6 +39,15 @@ CASES: list[tuple[tuple[str, ...], int, Noise]] = [
     (("sine", "uniform"), 8000, "no"),
 ]
 """The sources, of which speech and noise are recordings; the sample rate; and the sensors' noise."""
+WAVES: dict[str, Callable[[Array], Array]] = {
+    "sine": np.sin,
+    "sawtooth": sawtooth,
+    "square": square,
+    "triangle": partial(sawtooth, width=0.5),
+}
+HISSES = {"uniform": 0, "rumble": 0.95}
+"""Uniform noise through this pole."""
+STEADY_PAIRS = [*combinations_with_replacement(WAVES, 2), *product(WAVES, HISSES), tuple(HISSES)]
 OURS = {
     "wavelet-ica, C": methods.streaming("wavelet-ica"),
     "wavelet-ica, C, threshold 0": methods.streaming("wavelet-ica", threshold=0),
@@ -43,12 +58,27 @@ OURS = {
 
 def sound(sources: Sources, kind: str, frames: int, index: int) -> Array:
     """At unit RMS."""
-    rng = np.random.default_rng(index)
-    if kind == "sine":
-        return np.sqrt(2) * np.sin(2 * np.pi * 60 * 50 ** rng.random() / sources.rate * np.arange(frames))
-    if kind == "uniform":
-        return np.sqrt(3) * rng.uniform(-1, 1, frames)
+    if kind in WAVES or kind in HISSES:
+        rng = np.random.default_rng(index)
+        if kind in WAVES:
+            hz = 60 * (50 if kind == "sine" else 8) ** rng.random()
+            steady = WAVES[kind](2 * np.pi * hz / sources.rate * np.arange(frames))
+        else:
+            steady = lfilter([1], [1, -HISSES[kind]], rng.uniform(-1, 1, frames))
+        return np.asarray(steady / steady.std())
     return sources.sound("speech" if kind == "speech" else "noise", frames, index)
+
+
+def steady_snrs_db(count: int, seconds: float) -> Array:
+    """The worse source's, over the second half of each mixture of two steady sources."""
+    design, sources, snrs = methods.design_of("wavelet-ica", 8000, 2), Sources(8000), []
+    frames = round(seconds * sources.rate)
+    for seed in range(1000, 1000 + count):
+        kinds = STEADY_PAIRS[seed % len(STEADY_PAIRS)]
+        sounds = np.column_stack([sound(sources, kind, frames, 2 * seed + n) for n, kind in enumerate(kinds)])
+        out = aligned(open_engine(design, "c"), mixture(design, sounds, seed, "no").samples)[frames // 2 :]
+        snrs.append(min(output_snr_db(each[:, np.newaxis], out) for each in sounds[frames // 2 :].T))
+    return np.array(snrs)
 
 
 def main(
@@ -57,6 +87,11 @@ def main(
     seconds: Annotated[float, typer.Option(min=2)] = 20,
 ) -> None:
     console = Console()
+    snrs = steady_snrs_db(2 * mixtures * len(STEADY_PAIRS), seconds)
+    console.print(
+        f"{len(snrs)} pairs of steady sources, the worse one's SNR in dB: median {np.median(snrs):.1f}, "
+        f"least {snrs.min():.1f}, {np.sum(snrs < 15)} under 15"
+    )
     for kinds, rate, noise in CASES:
         design = methods.design_of("wavelet-ica", rate, len(kinds))
         sources, frames = Sources(rate, audio), round(seconds * rate)

@@ -15,6 +15,8 @@ LOST_MISFIT_Q15 = 5000
 START_SPREAD_LOG2 = 5 << 14
 STEADY_WEIGHT_BITS = 6
 """A steady band weighs 2^-6 of one that varies: it decides only where nothing else does, since it may hold a hum."""
+LAGGED_WEIGHT_BITS = 3
+"""Likewise for a band's lagged covariance, which counts only while the whole input is steady."""
 SETTLING_BLOCKS = 12
 """The wait after a jump in the noise, which would pass for a source."""
 TURNS = 12
@@ -88,6 +90,8 @@ def _square(n: Sizes) -> int:
 class Band(Record):
     covariance: Array[i32] = array(_entries)
     """Of the inputs, over the last few blocks."""
+    lagged: Array[i32] = array(lambda n: n.entries * n.joint, fraction_bits=15)
+    """Joint rule: that of each coefficient with the next, over its trace, while the input is steady."""
     power: Array[i32] = array(CHANNELS)
     """Of the outputs, likewise."""
     level: i32 = member(fraction_bits=16)

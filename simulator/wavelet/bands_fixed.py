@@ -20,7 +20,7 @@ from ...designer.wavelet import state as c
 from ...designer.wavelet.state import ROW_FRACTION_BITS, Band, Plan, Separation
 from . import matrices as m
 from .matrices import Values, trace
-from .rules_fixed import form, gradient_step, joint_block, joint_step, ratio_q15, unit_row
+from .rules_fixed import form, gradient_step, joint_block, joint_step, lagged_step, ratio_q15, unit_row
 from .schedule import Stream
 
 
@@ -129,7 +129,10 @@ def separation_begin(state: Separation) -> None:
     state.wet_q8 = clamp(state.wet_q8 + (-1 if state.bypassed else 1) * (256 >> Plan.bypass_pace), 0, 256)
     unmixing(state, state.rows)
     worth_q15 = track_white(state)
-    cut_q15 = (((worth_q15 * evenness(state)) >> 15) * Plan.threshold_squared_q8) >> 8
+    even_q15, cut_q15 = evenness(state), (worth_q15 * Plan.threshold_squared_q8) >> 8
+    # A floor that is a source's must teach the matrix too.
+    for entry in range(Plan.entries):
+        state.white[entry] = (i64(state.white[entry]) * even_q15) >> 15
     for i in range(CHANNELS):
         for j in range(CHANNELS):
             factors, others = state.forms[i] if i == j else mixed, 1 if i == j else CHANNELS - 1
@@ -176,12 +179,16 @@ def smooth(state: Separation, band: Band, covariance: Values) -> None:
         band.power[i] = max(form(state.forms[i], band.covariance), 0)
 
 
-def track_variation(state: Separation, band: Band) -> None:
-    """A loud band that falls by 8 dB has a source that comes and goes. That counts for up to half a minute."""
+def track_variation(state: Separation, index: i32) -> None:
+    """A loud band that falls by 8 dB has a source that comes and goes. That counts for up to half a minute. But a steady
+    tone near the edge of two bands goes back and forth between them."""
+    band = state.bands[index]
     total = trace(band.covariance)
     band.peak = max(total, band.peak - (band.peak >> (Plan.level_pace - 2)))
     if total < (band.peak >> 3) + (band.peak >> 5) and band.peak > state.signal_level:
-        state.varied = min(state.varied + (1 << Plan.level_pace), 32 << Plan.level_pace)
+        below, above = state.bands[max(index - 1, 0)], state.bands[min(index + 1, BANDS - 1)]
+        if max(trace(below.covariance), trace(above.covariance)) < band.peak >> 1:
+            state.varied = min(state.varied + (1 << Plan.level_pace), 32 << Plan.level_pace)
 
 
 @out_of_line
@@ -189,7 +196,7 @@ def track_variation(state: Separation, band: Band) -> None:
 def separation_track_noise(state: Separation, index: i32) -> None:
     """Noise of a band's own shows as a level that every output keeps to, and that the channels do not share."""
     band, scale = state.bands[index], Plan.scales[m.scale_index(index)]
-    track_variation(state, band)
+    track_variation(state, index)
     gap = log2_q16(u32(m.quietest_of(band.power))) - band.level
     if state.settling:
         band.level += gap
@@ -270,6 +277,8 @@ def step(state: Separation, index: i32, x: Array[Sample], y: Array[Sample]) -> N
     selected = False
     if Plan.joint:
         joint_step(state, band, covariance)
+        if unlikely(m.steady(state.varied)):
+            lagged_step(state, index, x)
     else:
         selected = gradient_step(state, index, x, covariance, aligned)
     rows = aligned if Plan.own_matrices and selected else state.rows

@@ -13,7 +13,7 @@ from ...designer.wavelet.state import Plan
 from ..stages.floats import exp2_of, log2_of
 from . import matrices as m
 from .matrices import trace
-from .rules_reference import ROW, form, gradient_step, joint_block, joint_step, unit_row
+from .rules_reference import ROW, form, gradient_step, joint_block, joint_step, lagged_step, unit_row
 
 _NOISE_SCALE = 1 << 16
 
@@ -94,7 +94,9 @@ def separation_begin(state: Any) -> None:
     state.wet_q8 = min(max(state.wet_q8 + (-256 if state.bypassed else 256) / (1 << Plan.bypass_pace), 0), 256)
     for i in range(CHANNELS):
         unit_row(state.weights[i * CHANNELS :], i, state.rows[i * CHANNELS :])
-    share = track_white(state) * evenness(state) * Plan.threshold_squared_q8 / 256
+    share, even = track_white(state) * Plan.threshold_squared_q8 / 256, evenness(state)
+    for entry in range(Plan.entries):
+        state.white[entry] *= even
     for i in range(CHANNELS):
         for j in range(CHANNELS):
             factors, others = state.forms[i] if i == j else mixed, 1 if i == j else CHANNELS - 1
@@ -136,16 +138,19 @@ def smooth(state: Any, band: Any, covariance: Any) -> None:
         band.power[i] = max(form(state.forms[i], band.covariance), 0)
 
 
-def track_variation(state: Any, band: Any) -> None:
+def track_variation(state: Any, index: int) -> None:
+    band = state.bands[index]
     total = trace(band.covariance)
     band.peak = max(total, band.peak - band.peak / (1 << (Plan.level_pace - 2)))
     if total < band.peak * 5 / 32 and band.peak > state.signal_level:
-        state.varied = min(state.varied + (1 << Plan.level_pace), 32 << Plan.level_pace)
+        below, above = state.bands[max(index - 1, 0)], state.bands[min(index + 1, BANDS - 1)]
+        if max(trace(below.covariance), trace(above.covariance)) < band.peak / 2:
+            state.varied = min(state.varied + (1 << Plan.level_pace), 32 << Plan.level_pace)
 
 
 def separation_track_noise(state: Any, index: int) -> None:
     band, scale = state.bands[index], Plan.scales[m.scale_index(index)]
-    track_variation(state, band)
+    track_variation(state, index)
     gap = log2_of(m.quietest_of(band.power)) - band.level
     if state.settling:
         band.level += gap
@@ -206,6 +211,8 @@ def step(state: Any, index: int, x: Any, y: Any) -> None:
     measure(state, index, x, covariance)
     if Plan.joint:
         joint_step(state, band, covariance)
+        if m.steady(state.varied):
+            lagged_step(state, index, x)
     elif gradient_step(state, index, x, covariance, aligned) and Plan.own_matrices:
         rows = aligned
     smooth(state, band, covariance)

@@ -69,6 +69,10 @@ def add_products(moments: Array[i64], left: Values, right: Values) -> None:
             moments[a * Plan.entries + b] += i64(left[a]) * right[b]
 
 
+def noise_in(state: Separation, band: Band) -> i32:
+    return trace(state.white) + CHANNELS * band.noise + 4
+
+
 @unrolled
 def joint_step(state: Separation, band: Band, covariance: Values) -> None:
     """Adds the product of the band's past and present covariance, less the noise, to the moments.
@@ -78,7 +82,7 @@ def joint_step(state: Separation, band: Band, covariance: Values) -> None:
     before, now = local(i32, Plan.entries), local(i32, Plan.entries)
     total, floor = trace(band.covariance), band.floor
     band.floor = min(total, floor + (floor >> Plan.floor_pace) + 1)
-    noise = trace(state.white) + CHANNELS * band.noise + 4
+    noise = noise_in(state, band)
     active = total - max(noise, floor + (floor >> 2))
     steady = active <= total >> 2
     if steady:
@@ -101,6 +105,27 @@ def joint_step(state: Separation, band: Band, covariance: Values) -> None:
     add_products(moments, before, now)
     noise_q15 = (noise * inverse) >> 14
     moments[Plan.entries * Plan.entries] += i64((noise_q15 * trust_q15) >> shift) * noise_q15
+
+
+@out_of_line
+@unrolled
+def lagged_step(state: Separation, index: i32, x: Array[Sample]) -> None:
+    """Steady sources can have one ratio of power in all bands, as a low sawtooth and a rumble do. The covariance of
+    each coefficient with the next tells where in its band a source lies, and goes into the moments likewise."""
+    band, scale = state.bands[index], Plan.scales[m.scale_index(index)]
+    before, now, total = local(i32, Plan.entries), local(i32, Plan.entries), trace(band.covariance)
+    if state.settling or not state.learning_q8 or total >> 1 <= noise_in(state, band):
+        return
+    inverse = divide(0x1FFFFFFF, total)
+    for entry in range(Plan.entries):
+        a, b = x[Plan.pairs[entry].a * Plan.input_stride :], x[Plan.pairs[entry].b * Plan.input_stride :]
+        products: i64 = 0
+        for n in range((1 << scale.size_bits) - 1):
+            products += i64(a[n]) * b[n + 1] + i64(a[n + 1]) * b[n]
+        now[entry] = clamp(((products >> (scale.power_shift + 1)) * inverse) >> 14, -0x10000, 0x10000)
+        before[entry] = band.lagged[entry] << (25 - 15 - c.LAGGED_WEIGHT_BITS)
+        band.lagged[entry] += round_shift(now[entry] - band.lagged[entry], Plan.recent_pace)
+    add_products(state.lasting_moments, before, now)
 
 
 @unrolled

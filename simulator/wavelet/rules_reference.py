@@ -31,10 +31,14 @@ def form(factors: Any, covariance: Any) -> float:
     return total / WEIGHT
 
 
+def noise_in(state: Any, band: Any) -> float:
+    return float(trace(state.white) + CHANNELS * band.noise + 4)
+
+
 def joint_step(state: Any, band: Any, covariance: Any) -> None:
     total, floor = trace(band.covariance), band.floor
     band.floor = min(total, floor * (1 + 1 / (1 << Plan.floor_pace)) + 1)
-    noise = trace(state.white) + CHANNELS * band.noise + 4
+    noise = noise_in(state, band)
     active, moments, weight = total - max(noise, 1.25 * floor), state.recent_moments, _MOMENT
     if state.settling or not state.learning_q8:
         return
@@ -51,6 +55,24 @@ def joint_step(state: Any, band: Any, covariance: Any) -> None:
             now = covariance[b] - state.white[b] - band.noise * (b < CHANNELS)
             moments[a * Plan.entries + b] += weight * before * now
     moments[Plan.entries * Plan.entries] += weight * noise * noise
+
+
+def lagged_step(state: Any, index: int, x: Any) -> None:
+    band, scale = state.bands[index], Plan.scales[m.scale_index(index)]
+    now: Any = local(i32, Plan.entries)
+    total, weight = trace(band.covariance), _MOMENT / (1 << (30 + c.LAGGED_WEIGHT_BITS))
+    if state.settling or not state.learning_q8 or total / 2 <= noise_in(state, band):
+        return
+    for entry in range(Plan.entries):
+        first, second = x[Plan.pairs[entry].a * Plan.input_stride :], x[Plan.pairs[entry].b * Plan.input_stride :]
+        products = 0.0
+        for n in range((1 << scale.size_bits) - 1):
+            products += first[n] * second[n + 1] + first[n + 1] * second[n]
+        now[entry] = min(max(products / (2 << scale.power_shift) / total, -2), 2) * 0x8000
+    for a in range(Plan.entries):
+        for b in range(Plan.entries):
+            state.lasting_moments[a * Plan.entries + b] += weight * band.lagged[a] * now[b]
+        band.lagged[a] += (now[a] - band.lagged[a]) / (1 << Plan.recent_pace)
 
 
 def leak(state: Any, moments: Any, i: int, j: int, margin_bits: int) -> float:

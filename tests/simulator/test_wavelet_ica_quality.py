@@ -256,6 +256,24 @@ def test_dense_harmonics_are_not_taken_for_noise(pitches):
     assert worst_snr_db(sources[10 * RATE :], out[10 * RATE :]) > 15
 
 
+@pytest.mark.parametrize(
+    ("hz", "other", "mixing"),
+    [
+        (102, "rumble", [[1, 0.6], [-0.5, 1]]),
+        (73, "rumble", [[0.4, 0.9], [-0.8, 1.2]]),
+        (124, "sawtooth", [[1, 0.6], [-0.5, 1]]),
+        (275, "uniform", [[1.2, -0.08], [-0.68, -0.63]]),
+    ],
+    ids=str,
+)
+def test_steady_sources_that_fill_the_same_bands_are_separated(hz, other, mixing):
+    sources = 1200 * np.column_stack(
+        [np.sqrt(3) * sawtooth(2 * np.pi * hz * np.arange(20 * RATE) / RATE), steady(other)]
+    )
+    out = aligned(open_engine(BEST, "c"), (sources @ np.transpose(mixing)).astype(int))
+    assert worst_snr_db(sources[10 * RATE :], out[10 * RATE :]) > 15
+
+
 def test_steady_tones_are_still_rid_of_white_noise():
     sources = 1600 * np.column_stack([steady(440), steady(1320)])
     samples = sources @ [[1, -0.5], [0.6, 1]] + np.random.default_rng(1).normal(0, 1800, sources.shape)

@@ -103,6 +103,7 @@ def calls():
             x, size = zeros((design.inputs, 32)), design.tree.leaves[index].size
             x[:, :size], at = taken[0].values[:, at : at + size].astype(object), at + size
             state.bypassed = count > 100
+            state.varied *= count < 150
             step(sizes, state, index, x.ravel(), zeros(design.inputs * 64))
     return found
 
