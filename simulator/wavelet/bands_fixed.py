@@ -180,8 +180,8 @@ def smooth(state: Separation, band: Band, covariance: Values) -> None:
 
 
 def track_variation(state: Separation, index: i32) -> None:
-    """A loud band that falls by 8 dB has a source that comes and goes. That counts for up to half a minute. But a steady
-    tone near the edge of two bands goes back and forth between them."""
+    """A loud band that falls by 8 dB has a source that comes and goes. That counts for up to half a minute. But a
+    steady tone near the edge of two bands goes back and forth between them."""
     band = state.bands[index]
     total = trace(band.covariance)
     band.peak = max(total, band.peak - (band.peak >> (Plan.level_pace - 2)))
