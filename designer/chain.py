@@ -302,7 +302,7 @@ def _around(spec: ChainSpec, bank: Any, stored: Table) -> ChainDesign:
         if link.covers:
             chain.plans[link.name] = bypass.Plan(
                 latency=sum(latencies[each] for each in link.covers),
-                group=len(bank.bands) if chain.grid(link).common_decimation else 1,
+                group=len(chain.bank.bands) if chain.grid(link).common_decimation else 1,
                 rescales=chain.grid(link).scaled and not chain.grid(link.covers[-1]).scaled,
             )
         elif link.name in spec.files:
