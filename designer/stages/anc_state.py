@@ -185,6 +185,10 @@ class Round(Record):
     """Of the microphone's subbands."""
     gap: i16 = member(bound=(-MAX_MICROPHONE_EXPONENT, MAX_EXPONENT), whole=True)
     """The references' exponent less that, which the weights have as further fraction bits."""
+    hurried: bool
+    """An exponent has changed in this frame, which leaves it no time for a control update."""
+    stale_energies: u16 = member(bound=lambda n: (0, n.BANDS), whole=True)
+    """The filters whose energy has been only a bound since the references' exponent changed."""
 
 
 class Placing(Record):
@@ -255,10 +259,6 @@ class State(StageState):
     """Samples since the band's history last moved back."""
     reference_history: Array[Complex] = array(_lines)
     reference_exponent: u16 = member(bound=(0, MAX_EXPONENT), whole=True)
-    hurried: bool
-    """An exponent has changed in this frame, which leaves it no time for a control update."""
-    stale_energies: u16 = member(bound=lambda n: (0, n.CHANNELS * n.BANDS), whole=True)
-    """The filters whose energy has been only a bound since the references' exponent changed."""
     weights: Array[Pair] = array(_weights, saved=True)
     filters: Array[Filter] = array(lambda n: [1] * n.BANDS * n.CHANNELS)
     checkpoints: Array[Complex] = array(checkpoint_lengths, fraction_bits=0)

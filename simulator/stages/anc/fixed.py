@@ -50,11 +50,11 @@ def end_period(state: State, channel: i32, k: i32, x: Array[Complex], d: Complex
         band.held = False
     if Plan.paper_rule:
         paper_update(state, channel, k, step_q8 != 0, step_log2)
-    elif SCALED and unlikely(state.hurried):
+    elif SCALED and unlikely(whole.hurried):
         band.regulariser = 0
     else:
-        if SCALED and unlikely(state.stale_energies != 0):
-            state.stale_energies -= 1
+        if SCALED and unlikely(whole.stale_energies != 0):
+            whole.stale_energies -= 1
             band.energy = window_energy(band, Plan.plans[k], x[1:])
         energy = band.energy
         if SCALED:

@@ -155,7 +155,8 @@ def adopt(values: Callable[..., Array], sizes: Sizes) -> None:
     values("filters", "energy")[:] /= reference**2
     values("filters", "regulariser")[:] *= (primary / reference) ** 2
     values("filters", "step")[:] *= reference
-    exponent[:] = gap[:] = values("stale_energies")[:] = values("hurried")[:] = values("reference_exponent")[:] = 0
+    exponent[:] = gap[:] = values("reference_exponent")[:] = 0
+    values("rounds", "stale_energies")[:] = values("rounds", "hurried")[:] = 0
     taps = np.tile([2 * sizes.REFERENCES * plan.taps for plan in sizes.plans], (sizes.CHANNELS, 1))
     bits, kept_bits = values("filters", "fraction_bits"), values("low_filters", "kept_fraction_bits")
     values("filters", "step")[:] *= 2.0 ** -(bits[:, np.newaxis] + sizes.UPDATE_SHIFT)

@@ -78,7 +78,6 @@ def move_references(state: State, up: bool) -> None:
     """Until its next control update a filter's energy is only a bound, whichever way the samples were rounded."""
     shift_samples(state.reference_history, len(state.reference_history), up)
     state.reference_exponent += 1 if up else -1
-    state.stale_energies = CHANNELS * BANDS
     for index in range(CHANNELS * BANDS):
         band = state.filters[index]
         band.energy = moved(band.energy + (band.energy >> 2) + 16 * REFERENCES * Plan.most_taps, up)
@@ -89,7 +88,8 @@ def move_references(state: State, up: bool) -> None:
 @out_of_line
 def move_exponents(state: State, channel: i32, primary: i32, reference: i32) -> None:
     whole = state.rounds[channel]
-    state.hurried = True
+    whole.hurried = True
+    whole.stale_energies = BANDS  # afresh, since a band that is passed over now may have been waiting
     for _ in range(MAX_EXPONENT):
         if state.reference_exponent != reference:
             move_references(state, state.reference_exponent < reference)
@@ -101,9 +101,9 @@ def move_exponents(state: State, channel: i32, primary: i32, reference: i32) -> 
 def follow_exponents(state: State, n: i32, channels: Array[Subbands], references: Array[Subbands]) -> bool:
     """Returns whether every microphone's sample n is shifted up."""
     reference, all_scaled = references[0].exponents[n], True
-    state.hurried = False
     for channel in range(CHANNELS):
         whole, primary = state.rounds[channel], channels[channel].exponents[n]
+        whole.hurried = False
         if unlikely(primary != whole.exponent or reference - primary != whole.gap):
             move_exponents(state, channel, primary, reference)
         all_scaled = all_scaled and primary != 0
