@@ -40,6 +40,7 @@ class HostEngine(ProbedEngine):
         path = build_library((sources or library(design, target)) | probe(design, target), toolchain)
         self._library = self._ffi.dlopen(str(path))
         self._state = self._ffi.new("int64_t[]", -(-self._function("probe_state_bytes")() // 8))
+        self._c_process = self._function("process")
         self.reset()
 
     def reset(self) -> None:
@@ -63,7 +64,7 @@ class HostEngine(ProbedEngine):
 
     def _process(self, samples: Array) -> Array:
         out = np.empty((len(samples), self.design.outputs), samples.dtype)
-        self._function("process")(self._state, self._ffi.from_buffer(samples), self._ffi.from_buffer(out), len(out))
+        self._c_process(self._state, self._ffi.from_buffer(samples), self._ffi.from_buffer(out), len(out))
         return out
 
     def _control(self, index: int, arguments: tuple[int, ...]) -> None:

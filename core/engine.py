@@ -3,7 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -97,7 +97,7 @@ class Engine(ABC):
     @abstractmethod
     def _restore(self, data: bytes) -> None: ...
 
-    @property
+    @cached_property
     def sample_dtype(self) -> np.dtype[Any]:
         return np.dtype(self.design.formats.sample_ctype.removesuffix("_t"))
 
@@ -110,7 +110,7 @@ class Engine(ABC):
         if block.dtype.kind not in "iu":
             scale = self.design.formats.full_scale
             raise UserError(f"samples must be integers, not {block.dtype}; multiply by {scale} and round them")
-        if block.size and not np.can_cast(block.dtype, self.sample_dtype):
+        if block.dtype != self.sample_dtype and block.size and not np.can_cast(block.dtype, self.sample_dtype):
             limits = np.iinfo(self.sample_dtype)
             if int(block.min()) < limits.min or int(block.max()) > limits.max:
                 raise UserError(f"samples must fit {self.design.formats.sample_ctype}; scale or clip them")

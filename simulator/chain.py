@@ -21,7 +21,8 @@ from .banks import fixed, reference, scaling
 from .banks.highpass import highpass, highpass_float
 from .banks.schedule import Subbands
 from .model import BLOCK, FixedModel, FloatModel, Model, untapped
-from .runtime.memory import SLOT, Memory, layout_of
+from .runs import RunViews
+from .runtime.memory import Memory, layout_of
 from .stage import Port, StageFault, StageModel
 
 
@@ -53,12 +54,14 @@ class ChainModel(Model[ChainDesign]):
         self._open_bank()
         self.stages = {link.name: StageModel(design, link, **self._options) for link in wiring.links}
         self._steps, self._loops, self._frames = wiring.steps, wiring.loops, 0
+        self._ticking = [stage for stage in self.stages.values() if "tick" in stage.link.stage.functions]
         self._checks = any(stage.checked for stage in self.stages.values())
         runs, sizes = 1 if self._loops else BLOCK // TICK + 1, self.stages[wiring.links[0].name].sizes
         self._blocks = {
             place: self._memory(records.Subbands if place == "bands" else records.Audio, runs * design.inputs, sizes)
             for place in wiring.steps
         }
+        self._views = {place: RunViews(memory, design.inputs) for place, memory in self._blocks.items()}
         self._wires = {
             wire: self._memory(wire.record, wire.giver.channels * (1 if wire.kept else runs), design.sizes(wire.giver))
             for wire in wiring.wires
@@ -124,26 +127,25 @@ class ChainModel(Model[ChainDesign]):
         return StageFault(f"{faults[last + 1]}, at input sample {self._frames + last} ({values})")
 
     def _in_runs(self, samples: Array) -> Array:
-        if not self._loops:
-            return self._block(samples)
-        cuts = range(TICK - int(self.state["clock"][0]), len(samples), TICK)
-        return np.concatenate([self._block(run) for run in np.split(samples, cuts)])
-
-    def _block(self, samples: Array) -> Array:
-        clock = int(self.state["clock"][0])
-        cuts = np.minimum(np.maximum(np.arange(-clock, len(samples) + TICK, TICK), 0), len(samples))
-        ticks = (clock + len(samples)) // TICK
         if self.design.highpass_shift:
             samples = self._tapped("highpass", self._highpass(samples))
         elif self._steps["input"] and self.exact:
             samples = self._inside(samples)
+        if not self._loops:
+            return self._block(samples)
+        starts = range(-int(self.state["clock"][0]), len(samples), TICK)
+        return np.concatenate([self._block(samples[max(start, 0) : start + TICK]) for start in starts])
+
+    def _block(self, samples: Array) -> Array:
+        clock = int(self.state["clock"][0])
+        cuts = np.array([0, *range(TICK - clock, len(samples), TICK), len(samples)])
+        ticks = (clock + len(samples)) // TICK
         early = 0 if self._loops else ticks
         samples = self._in_audio("input", samples, cuts, early)
         block = self._in_bands(self._tapped("analysis", self.analysis(samples)), cuts, early)
         out = self._in_audio("output", self._tapped("synthesis", self.synthesis(block)), cuts, early)
-        for stage in self.stages.values() if ticks > early else ():
-            if "tick" in stage.link.stage.functions:
-                stage.drive("run", 0, 1)
+        for stage in self._ticking if ticks > early else ():
+            stage.drive("run", 0, 1)
         return out
 
     def _highpass(self, samples: Array) -> Array:
@@ -165,10 +167,7 @@ class ChainModel(Model[ChainDesign]):
         if not self._steps[place]:
             return samples
         lines, runs = np.ascontiguousarray(samples.T, np.int64 if self.exact else np.float64), len(cuts) - 1
-        members, inputs = self._blocks[place].members, self.design.inputs
-        views = members["samples"].slots.reshape(-1, inputs, 2)[:runs, : len(lines)]
-        views[..., 0] = lines.ctypes.data + SLOT * (cuts[:-1, np.newaxis] + len(samples) * np.arange(len(lines)))
-        views[..., 1] = members["frames"].slots.reshape(-1, inputs)[:runs, : len(lines)] = np.diff(cuts)[:, np.newaxis]
+        self._views[place].at_audio(lines, cuts)
         for step in self._steps[place]:
             self.stages[step.link.name].drive(step.role, runs, ticks)
             if self._shows(step):
@@ -178,19 +177,8 @@ class ChainModel(Model[ChainDesign]):
 
     def _in_bands(self, block: Subbands, cuts: Array, ticks: int) -> Subbands:
         values, runs = np.ascontiguousarray(block.values, np.int64 if self.exact else np.complex128), len(cuts) - 1
-        members, (inputs, total), bands = self._blocks["bands"].members, values.shape[:2], len(block.decimation)
-        starts = block.start[:-1] + (cuts[:, np.newaxis] - block.first + block.decimation - 1) // block.decimation
-        views = members["samples"].elements.slots.reshape(-1, inputs, bands, 2)[:runs]
-        views[..., 0] = values.ctypes.data + 2 * SLOT * (
-            starts[:-1, np.newaxis] + total * np.arange(inputs)[:, np.newaxis]
-        )
-        counts = members["count"].elements.slots.reshape(-1, inputs, bands)[:runs]
-        views[..., 1] = counts[:] = np.diff(starts, axis=0)[:, np.newaxis]
-        members["frames"].slots.reshape(-1, inputs)[:runs] = np.diff(cuts)[:, np.newaxis]
-        if (exponents := block.exponents) is not None:
-            views = members["exponents"].slots.reshape(-1, inputs, 2)[:runs]
-            views[..., 0] = exponents.ctypes.data + SLOT * starts[:-1, :1] + exponents.strides[0] * np.arange(inputs)
-            views[..., 1] = counts[..., 0]
+        exponents, bands = block.exponents, len(block.decimation)
+        self._views["bands"].at_subbands(values, block, cuts)
         for index, step in enumerate(self._steps["bands"]):
             if exponents is not None and index == self.design.scaled_steps:
                 scaling.at_true_scale(values, exponents, bands)

@@ -51,13 +51,15 @@ class StageRunner:
         self._context = self._program.context(self.sizes)
         mode: Mode = "int" if exact else "float"
         self.memory = Memory.new(stage.state, layout_of(stage.state, mode), instances, self.sizes)
-        self._rows: dict[str, Array] = {}
+        self._rows: dict[str, tuple[Array, int]] = {}
+        """Each entry's slots that say what is due, and the address of its rows."""
         self._unlinked: dict[str, Array] = {}
 
     def connect(self, entry: str, ports: Mapping[str, Port], runs: int) -> None:
         """Lays out the arguments of each run and state. A port that has no other end is empty, or a record of zeros."""
         layout, instances = self._program.rows[entry], self._instances
-        rows = self._rows[entry] = np.zeros((runs, instances, layout.size), np.int64)
+        rows = np.zeros((runs, instances, layout.size), np.int64)
+        self._rows[entry] = rows[..., 0], rows.ctypes.data
         run, instance = np.ogrid[:runs, :instances]
         for member, slot, view in layout.members[1:]:
             name = member.partition("_")[2]
@@ -71,12 +73,14 @@ class StageRunner:
 
     def drive(self, entry: str, runs: int, ticks: int) -> None:
         """The first `ticks` runs end in a tick. With no runs, this makes just the tick of the last one."""
-        rows = self._rows[entry]
-        rows[:ticks, :, 0], rows[ticks:runs, :, 0] = TICKS | RUNS * (runs > 0), RUNS
-        runs = max(runs, ticks)
+        due, address = self._rows[entry]
+        if ticks:
+            due[:ticks] = TICKS | RUNS * (runs > 0)
+        if runs > ticks:
+            due[ticks:runs] = RUNS
         try:
             self._program.entry(entry, native=self._native)(
-                self._context.address, rows.ctypes.data, runs * rows.shape[1]
+                self._context.address, address, max(runs, ticks) * self._instances
             )
         except Fault:
             raise self._fault() from None

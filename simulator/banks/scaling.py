@@ -1,6 +1,6 @@
 """The FFT bank with block floating point, bit for bit as `templates/banks/scaling.j2`. Float has no use for it."""
 
-from itertools import pairwise
+from itertools import groupby
 
 import numpy as np
 
@@ -50,12 +50,16 @@ class Synthesis(fft_fixed.Synthesis):
         assert block.exponents is not None
         kept = self.rows.shape[1]
         for channel, exponents in enumerate(block.exponents[: self.outputs]):
-            for start, end in pairwise([*np.flatnonzero(np.diff(exponents, prepend=-1)), len(exponents)]):
-                old, own = rows[channel, start : start + kept], sums[channel, np.newaxis, start:end]
-                old[:] = np.clip(old << exponents[start] >> self.exponents[channel], *self.bound)
-                self.exponents[channel] = exponents[start]
+            end = 0
+            for exponent, alike in groupby(exponents.tolist()):
+                start, end = end, end + len(list(alike))
+                if exponent != self.exponents[channel]:
+                    old = rows[channel, start : start + kept]
+                    old[:] = np.clip(old << exponent >> self.exponents[channel], *self.bound)
+                    self.exponents[channel] = exponent
+                own = sums[channel, np.newaxis, start:end]
                 super()._window(block, rows[channel, np.newaxis, start : end + kept], own)
-                own >>= exponents[start]
+                own >>= exponent
 
 
 def at_true_scale(values: Array, exponents: Array, bands: int) -> None:
