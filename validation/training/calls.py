@@ -16,6 +16,7 @@ from .sounds import RATE, colour, filtered, gain, log_uniform, room, unit, wande
 
 FRAMES = 12 * RATE + 1536
 _HARMLESS_SNR_DB = 36
+_ECHO_SHARE = 0.81
 
 
 class Material(NamedTuple):
@@ -36,6 +37,8 @@ class Call(NamedTuple):
     wanted: Array
     settled: bool
     """The canceller has heard this device before. In other calls it has yet to find the delay and the path."""
+    easy: bool
+    """There is no echo, or the device is linear and steady, so that the canceller leaves little."""
 
 
 def simulate(rng: Generator, material: Material, *, far_end: bool) -> Call:
@@ -49,20 +52,21 @@ def simulate(rng: Generator, material: Material, *, far_end: bool) -> Call:
     noisy = rng.random() < (0.15 if far_end else 0.8)
     snr_db = rng.uniform(5 if far_end else 0, 22) if noisy else rng.uniform(22, 60)
     reference: Array = np.zeros(FRAMES, np.float32)
-    settled = False
+    settled, easy = False, True
     noise = _noise(rng, material, steady=far_end and rng.random() < 0.6)
     parts = np.array([talker, reference, noise * gain(level_db - snr_db)], np.float32)
     if far_end:
         reference = np.clip(_far_end(rng, material, talker) * gain(rng.triangular(-40, -23, -14)), -1, 1)
         linear, kind = rng.random() < 0.25, rng.random()
-        settled = rng.random() < (0.7 if linear else 0.15)
-        if kind < 0.81:
-            parts[1] = _echo(rng, reference, linear=linear) * gain(min(level_db + rng.triangular(-25, 0, 22), -12))
+        settled, easy = rng.random() < (0.7 if linear else 0.15), linear or kind >= _ECHO_SHARE
+        if kind < _ECHO_SHARE:
+            echo_db = level_db + rng.triangular(-27, 8 if linear else -3, 24)
+            parts[1] = _echo(rng, reference, linear=linear) * gain(min(echo_db, -12))
         elif kind < 0.88:
             reference = unit(sounds.steady_noise(rng, FRAMES)) * gain(rng.uniform(-110, -50))
         if not linear and rng.random() < 0.3:
             parts *= _ducking(rng, parts.sum(0) if rng.random() < 0.5 else reference)
-        if not linear and rng.random() < 0.12:
+        if not linear and rng.random() < 0.2:
             parts = _expanded(rng, parts)
     if (width := rng.random()) < 0.12:  # a design at 8 kHz
         narrow = firwin(129, 3850, window=("kaiser", 9), fs=RATE)
@@ -73,7 +77,8 @@ def simulate(rng: Generator, material: Material, *, far_end: bool) -> Call:
     if rng.random() < 0.1:
         parts[:, : int(RATE * log_uniform(rng, 0.02, 2))] = 0
     kept = gain(min(snr_db - _HARMLESS_SNR_DB, 0)) * (turns if far_end else talks)
-    return Call(np.clip(parts.sum(0), -1, 1), reference, parts[0], parts[1], parts[0] + kept * parts[2], settled)
+    wanted = parts[0] + kept * parts[2]
+    return Call(np.clip(parts.sum(0), -1, 1), reference, parts[0], parts[1], wanted, settled, easy)
 
 
 def _excerpt(rng: Generator, recordings: Sequence[Array], octaves: float) -> Array:
@@ -175,7 +180,7 @@ def _expanded(rng: Generator, parts: Array) -> Array:
     """After a device's own noise suppressor, which mutes whatever is weak for its frequency."""
     subbands = [bank.analyse(part, 64) for part in parts]
     power = lfilter([0.2], [1, -0.8], np.abs(sum(subbands)) ** 2, axis=0)
-    threshold = np.quantile(power[::8], rng.uniform(0.2, 0.7), axis=0) * 2 + 1e-12
+    threshold = np.quantile(power[::8], rng.uniform(0.2, 0.85), axis=0) * 2 + 1e-12
     gains = np.maximum(power**2 / (power**2 + threshold**2), gain(rng.uniform(-50, -15))).astype(np.float32)
     return np.array([bank.synthesise(np, (each * gains).real, (each * gains).imag) for each in subbands], np.float32)
 
@@ -199,9 +204,9 @@ def _loudspeaker(rng: Generator, reference: Array) -> Array:
 
 def _echo(rng: Generator, reference: Array, *, linear: bool) -> Array:
     x, t = reference if linear else _loudspeaker(rng, reference), np.arange(FRAMES)
-    if not linear and rng.random() < 0.4:
-        x = soxr.resample(np.pad(x, (0, 64)), RATE, RATE * (1 + rng.choice([-1, 1]) * log_uniform(rng, 2e-5, 2.5e-4)))
-    tone = colour(rng, rng.uniform(2, 7), rng.normal(0, 1.5), log_uniform(rng, 60, 700), log_uniform(rng, 5000, 20000))
+    if not linear and rng.random() < 0.5:
+        x = soxr.resample(np.pad(x, (0, 64)), RATE, RATE * (1 + rng.choice([-1, 1]) * log_uniform(rng, 3e-5, 2.5e-4)))
+    tone = colour(rng, rng.uniform(2, 7), rng.normal(0.5, 2), log_uniform(rng, 60, 700), log_uniform(rng, 5000, 20000))
     decay_s, direct_db, delay = log_uniform(rng, 0.12, 0.8), rng.uniform(-5, 22), int(log_uniform(rng, 10, 300))
     if rng.random() < (0.3 if linear else 0.8):  # an operating system's buffers
         delay = int(RATE * log_uniform(rng, 0.02, 0.16))

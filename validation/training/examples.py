@@ -38,6 +38,8 @@ class Example(NamedTuple):
     """The talker's `hearing.spectrum`, or nothing with a far end."""
     labels: Array
     """Whether there is voice, and whether there is echo."""
+    easy: Array
+    """As the call's."""
 
 
 @_compiled
@@ -173,4 +175,5 @@ def example(call: Call, network: m.Network, canceller: Engine | None) -> Example
         np.stack([row.reshape(-1, 2 * bands) for row in rows], 1, dtype=np.float16),
         heard.astype(np.float32),
         _labels(call),
+        np.full(FRAMES // UPDATE, call.easy),
     )

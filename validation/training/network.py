@@ -92,7 +92,7 @@ def _across_bands(x: Any) -> Any:
     return x @ (weights / weights.sum())
 
 
-def _detail(error: Any, lost_speech: float) -> Any:
+def _detail(error: Any, lost_speech: Any) -> Any:
     """A sample that is too weak counts `lost_speech` times as much as one that is too strong."""
     return jnp.sqrt(_across_bands((jnp.where(error < 0, lost_speech, 1) * error**2).mean(1)) + 1e-3)
 
@@ -115,13 +115,16 @@ def _near_losses(examples: Example, gains: Any, wanted: Any, re: Any, im: Any) -
 
 def _far_losses(examples: Example, gains: Any, wanted: Any, size: Any, background: Any) -> Any:
     """Magnitudes to the power 0.3, above the background that comfort noise keeps. Echo counts again where it stands
-    out from the talker, and again in their pauses."""
+    out from the talker, and again in their pauses. In an easy call the talker counts for more."""
+    easy = examples.easy[:, :1, np.newaxis]
     power, wanted_power = (x * x + background**2 + 4e-6 for x in (gains * size, wanted))
     error = jnp.exp(0.15 * jnp.log(power)) - jnp.exp(0.15 * jnp.log(wanted_power))
-    excess, stands_out = jnp.maximum(error, 0), jax.lax.stop_gradient(jnp.clip(power / wanted_power / 3 - 1, 0, 1))
-    bursts = _across_bands(stands_out * excess).reshape(len(error), -1, 6).mean(2)
+    stands_out = jax.lax.stop_gradient(jnp.clip(power / wanted_power / jnp.where(easy, 3.5, 2) - 1, 0, 1))
+    excess = jnp.maximum(error, 0)
+    bursts = _across_bands(jnp.where(easy, 2.3, 5.5) * stands_out * excess).reshape(len(error), -1, 6).mean(2)
     in_pauses = _across_bands(excess) * ~examples.labels[:, :, 0].repeat(2, 1)
-    return 3.5 * _detail(error, 1.8) + 3 * jnp.sqrt((bursts**2).mean(1) + 1e-5) + in_pauses.mean(1)
+    detail = _detail(error, jnp.where(easy, 2.2, 1.6))
+    return 3.5 * detail + jnp.sqrt((bursts**2).mean(1) + 1e-4) + 1.3 * in_pauses.mean(1)
 
 
 def loss(network: m.Network, parameters: Parameters, memory: Any, batch: Example) -> tuple[Any, Any]:
