@@ -29,6 +29,8 @@ CERTAIN_Q6 = 64 << 6
 LEAD_BITS = 1
 """A peak must be 2^this times the best score that is not near it, which periodic sound never is."""
 STEADY_BLOCKS = 1
+IDLE, STARTED, CORRELATED = range(3)
+"""A tick starts a turn, the next call finishes its correlations, and the next tick scores them."""
 
 # The clock.
 TAPS = 16
@@ -136,14 +138,11 @@ class State(StageState):
     paused: u16 = _whole(bound=(0, 2))
     """While it follows a drift, which takes its time, the search has only every third tick."""
     turn: u16 = _whole(bound=lambda n: (0, n.turns - 1))
-    unfinished: u16 = _whole(bound=(0, 1))
-    """The turn has had only its early shifts."""
+    progress: u16 = _whole(bound=(IDLE, CORRELATED))
     block: Array[i32] = array(BLOCK_WORDS, whole=True)
     """The microphone's words at one shift."""
     powers: Array[u16] = array(lambda n: n.shifts * n.steps, whole=True)
     """Of the turn's lags."""
-    ripe: u16 = _whole(bound=(0, 1))
-    """A band's last turn is over, and the scores have not been looked at since."""
     dithers: Array[u32] = array(lambda n: n.band_count, whole=True)
     fill: Array[u16] = array(lambda n: n.band_count, bound=(0, WORD), whole=True)
     phases: Array[i32] = array(lambda n: 2 * n.band_count * n.words, bound=(0, (1 << 2 * WORD) - 1), whole=True)

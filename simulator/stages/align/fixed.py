@@ -80,7 +80,7 @@ def interpolate_packed(state: State, r: i32, out: Array[Sample], count: i32) -> 
 
 
 def prepare(state: State, references: Array[Audio]) -> None:
-    if state.unfinished:
+    if state.progress == c.STARTED:
         finish_turn(state)
     frames, done = i32(references[0].frames), 0
     for _ in range(TICK // c.PIECE):

@@ -30,7 +30,7 @@ def recalled(state: Any, r: int, position: int) -> float:
 
 
 def prepare(state: Any, references: Any) -> None:
-    if state.unfinished:
+    if state.progress == c.STARTED:
         finish_turn(state)
     for n in range(references[0].frames):
         if state.following and state.position % c.PIECE == 0:

@@ -73,7 +73,8 @@ def forget(state: State) -> None:
             words[m] = drawn
         words[0] = words[Plan.words] = state.fill[index] = 0
     clear(state.scores, len(state.scores))
-    state.steady = state.unfinished = state.ripe = 0
+    state.steady = 0
+    state.progress = c.IDLE
 
 
 def nibbles(pairs: i32) -> i32:
@@ -127,27 +128,31 @@ def correlate(state: State, shift: i32, end: i32) -> None:
             state.powers[each * Plan.steps + step] = block_power(block, words[Plan.words + step :])
 
 
-@out_of_line
+def shifts_of_turn(state: State) -> i32:
+    return min(Plan.shifts, WORD - first_shift(state))
+
+
 def finish_turn(state: State) -> None:
     """What the tick has left of its turn, so that no call has it all. It must come before the next samples."""
-    shifts, powers = min(Plan.shifts, WORD - first_shift(state)), state.powers
-    correlate(state, Plan.early_shifts, shifts)
-    power_sum = 0
+    correlate(state, Plan.early_shifts, shifts_of_turn(state))
+    state.progress = c.CORRELATED
+
+
+@out_of_line
+def add_scores(state: State) -> None:
+    shifts, first, power_sum = shifts_of_turn(state), first_shift(state), 0
     for m in range(shifts * Plan.steps):
-        power_sum += powers[m]
+        power_sum += state.powers[m]
     # Tones are alike at all lags, and so count for little.
     mean = divide(power_sum, shifts * Plan.steps)
     scale_q16 = divide(1 << 16, max(mean, c.BLOCK // 2))
     ratio_q8 = divide(Plan.decimations[state.turn // Plan.parts] << 8, Plan.lag_samples)
     for shift in range(shifts):
         for step in range(Plan.steps):
-            lag = ((step * WORD - first_shift(state) - shift) * ratio_q8 + 128) >> 8
+            lag = ((step * WORD - first - shift) * ratio_q8 + 128) >> 8
             if lag >= 0 and lag < Plan.lags:
-                gain_q6 = min(((powers[shift * Plan.steps + step] - mean) * scale_q16) >> 10, c.MAX_GAIN_Q6)
+                gain_q6 = min(((state.powers[shift * Plan.steps + step] - mean) * scale_q16) >> 10, c.MAX_GAIN_Q6)
                 state.scores[lag] += gain_q6 - ((state.scores[lag] + (1 << c.SCORE_SHIFT - 1)) >> c.SCORE_SHIFT)
-    state.unfinished = 0
-    state.ripe = first_shift(state) + Plan.shifts >= WORD
-    next_turn(state)
 
 
 @out_of_line
@@ -155,11 +160,11 @@ def steady_peak(state: State) -> i32:
     """The first lag of a clear peak that has stayed put, or -1."""
     peak, top = 0, 0
     for lag in range(Plan.lags):
-        if state.scores[lag] > top:
+        if unlikely(state.scores[lag] > top):
             peak, top = lag, state.scores[lag]
     distinct, onset = top > c.CHANCE_Q6, peak
     for lag in range(Plan.lags if distinct else 0):
-        if state.scores[lag] << c.LEAD_BITS > top:
+        if unlikely(state.scores[lag] > top >> c.LEAD_BITS):
             distinct = distinct and abs(lag - peak) <= Plan.near_lags
             # An earlier arrival that could be chance may keep the delay where it is, but not shorten it.
             if state.scores[lag] > c.CHANCE_Q6 or lag * Plan.lag_samples >= state.delay + Plan.earliest:
@@ -174,14 +179,18 @@ def steady_peak(state: State) -> i32:
 
 def start_turn(state: State) -> None:
     if state.turn < Plan.band_count * Plan.parts:
-        correlate(state, 0, min(Plan.early_shifts, WORD - first_shift(state)))
-        state.unfinished = 1
+        correlate(state, 0, min(Plan.early_shifts, shifts_of_turn(state)))
+        state.progress = c.STARTED
     else:
         next_turn(state)
 
 
 def found_echo(state: State) -> i32:
-    """The samples by which the echo follows the delayed references, once a band has had all its turns, or NOT_FOUND."""
-    peak = steady_peak(state) if state.ripe else -1
-    state.ripe = 0
+    """Ends a turn. Returns the samples by which the echo follows the delayed references, or NOT_FOUND."""
+    if state.progress != c.CORRELATED:
+        return NOT_FOUND
+    add_scores(state)
+    peak = steady_peak(state) if first_shift(state) + Plan.shifts >= WORD else -1
+    state.progress = c.IDLE
+    next_turn(state)
     return NOT_FOUND if peak < 0 else peak * Plan.lag_samples - state.delay
