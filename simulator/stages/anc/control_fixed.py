@@ -99,7 +99,7 @@ def report_slip(whole: Round, plan: BandPlan, unexplained: i32, estimate: i32, c
 def discount(band: Filter, weights: Array[Pair], taps: i32, fall_log2: i32) -> None:
     """A call opens with the noise of both lines, from which a large gain is expected and learnt. Once the far end's
     first word shows how much less it is, those weights are noise, and what was known of them says little."""
-    scale_weights(band, weights, taps, exp2_q16(12 * OCTAVE - (fall_log2 >> 1)))
+    scale_weights(band, weights, taps, exp2_of(12 * OCTAVE - (fall_log2 >> 1)))
     band.confidence_log2 = max(band.confidence_log2 - ((fall_log2 * c.DISCOUNT_Q2) >> 2), c.MIN_CONFIDENCE_LOG2)
 
 

@@ -7,12 +7,13 @@ The hold ends when the gain has settled, or when the microphone holds an echo th
 
 from ....core.language.functions import out_of_line
 from ....core.language.integers import BANDS, Complex, i32, i64, u32
-from ....core.language.vocabulary import OCTAVE, bit_length, clamp, divide, log2_q16
+from ....core.language.vocabulary import OCTAVE, bit_length, clamp, divide
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import Plan, Round, State
 from ..kernels import log2_of
 
 
+@out_of_line
 def ratio_q12(value: i32, divisor: i32) -> i32:
     """From -4 to 4."""
     excess = bit_length(u32(divisor) >> 16)
@@ -59,7 +60,7 @@ def decide(whole: Round) -> None:
     elif not (settled and (whole.explained or whole.credit < c.LEARNT_CREDIT)):
         return
     # Weights that had to shrink were expected too large, and those that had to grow have much left to learn.
-    gain_log2 = log2_q16(u32(whole.gain_q12)) - 12 * OCTAVE
+    gain_log2 = log2_of(whole.gain_q12) - 12 * OCTAVE
     whole.verdict_log2 = -((gain_log2 * (c.GROWN_Q4 if gain_log2 > 0 else c.SHRUNK_Q4)) >> 4)
     whole.held = False
 

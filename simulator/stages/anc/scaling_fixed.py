@@ -8,7 +8,6 @@ from ....core.language.functions import out_of_line
 from ....core.language.integers import BANDS, CHANNELS, REFERENCES, SCALED, Complex, Power, i32, i64
 from ....core.language.records import Array, Subbands
 from ....core.language.vocabulary import unlikely
-from ....designer.scaling import MAX_EXPONENT
 from ....designer.stages.anc_state import Filter, Plan, Round, State
 from ..kernels import shift_samples
 
@@ -90,7 +89,7 @@ def move_exponents(state: State, channel: i32, primary: i32, reference: i32) -> 
     whole = state.rounds[channel]
     whole.hurried = True
     whole.stale_energies = BANDS  # afresh, since a band that is passed over now may have been waiting
-    for _ in range(MAX_EXPONENT):
+    for _ in range(max(abs(reference - state.reference_exponent), abs(primary - whole.exponent))):
         if state.reference_exponent != reference:
             move_references(state, state.reference_exponent < reference)
         if whole.exponent != primary:
