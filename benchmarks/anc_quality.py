@@ -118,23 +118,15 @@ def depths(audio: Path) -> Iterator[Row]:
     responses = [read_audio(path, rate)[0][:, channel] for path, channel in paths]
     sounds = {"white noise": np.random.default_rng(0).normal(size=_SECONDS * rate)}
     sounds |= {path.stem: read_audio(path, rate)[0][:, 0] for path in map(audio.joinpath, _DEPTH_SOUNDS)}
-    for label, keys in {"anc": {}, "3 ms later": {"primary_delay_ms": 3, "tail_ms": 68}}.items():
-        design = _design({"preset": "anc", "anc": keys})
-        for name, sound in sounds.items():
-            reference, removed = at_rms(np.resize(sound, _SECONDS * rate), _RMS), []
-            for response in responses:
-                samples = unclipped(
-                    design, 0 * reference, at_rms(through(response[:1024], reference), _RMS), reference
-                ).samples
-                out = aligned(open_engine(design, "c"), samples)[:, 0]
-                removed.append(ratio_db(*(during(each, [(10, 19.9)], rate) for each in (samples[:, 0], out))))
-            yield {
-                "spec": label,
-                "reference": name,
-                "mean": np.mean(removed),
-                "least": min(removed),
-                "most": max(removed),
-            }
+    design = _design({"preset": "anc"})
+    for name, sound in sounds.items():
+        reference, removed = at_rms(np.resize(sound, _SECONDS * rate), _RMS), []
+        for response in responses:
+            echo = at_rms(through(response[: tail_of(design)], reference), _RMS)
+            samples = unclipped(design, 0 * reference, echo, reference).samples
+            out = aligned(open_engine(design, "c"), samples)[:, 0]
+            removed.append(ratio_db(*(during(each, [(10, 19.9)], rate) for each in (samples[:, 0], out))))
+        yield {"reference": name, "mean": np.mean(removed), "least": min(removed), "most": max(removed)}
 
 
 def _design(spec: Row) -> ChainDesign:

@@ -16,6 +16,8 @@ class Window:
     taps: Array
     starts: list[int]
     """Even, and rising."""
+    like: str = ""
+    """An earlier window of the same shape, whose code it may use."""
 
     def blocks(self, lanes: int, modulo: int = 0) -> list[list[int]]:
         """For each `lanes` columns, their taps row by row. The last columns are padded with zeros."""
@@ -33,7 +35,7 @@ class Window:
 
 @dataclass(frozen=True)
 class Windows:
-    both: tuple[Window, Window]
+    each: list[Window]
     splits: Array
     """[split, re or im, tap], oldest first."""
 
@@ -47,11 +49,12 @@ def windows_of(bank: FftBank) -> Windows:
     analysis = np.reshape(bank.analysis.taps, (bank.analysis_rows, -1))
     synthesis = np.reshape(bank.synthesis.taps, (bank.synthesis_rows, -1))[::-1]
     starts = [row * bank.row_length + start for row, start in enumerate(reversed(bank.row_starts))]
+    rows = list(range(0, analysis.size, 2 * bank.size))
+    windows = [Window("analysis", analysis, rows), Window("synthesis", synthesis, starts)]
+    if bank.reference_analysis:
+        windows.append(Window("reference", np.reshape(bank.reference_analysis.taps, analysis.shape), rows, "analysis"))
     return Windows(
-        (
-            Window("analysis", analysis, list(range(0, analysis.size, 2 * bank.size))),
-            Window("synthesis", synthesis, starts),
-        ),
+        windows,
         np.array([[split.analysis.re, split.analysis.im] for split in bank.splits])[..., ::-1],
     )
 

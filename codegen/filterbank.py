@@ -42,7 +42,8 @@ def _layout(design: BankedDesign) -> Layout:
     row = max(starts) + design.run_frames + (0 if isinstance(bank, FftBank) else _ANALYSIS_OVERREAD)
     if isinstance(bank, FftBank):
         synthesis_row = (bank.synthesis_rows - 1 + bank.spare_rows) * bank.row_length + LANES
-        bound = max(bank.analysis.bound, bank.synthesis.bound, *(split.analysis.bound for split in bank.splits))
+        windows = (bank.analysis, bank.of_input(bank.inputs - 1).analysis, bank.synthesis)
+        bound = max([window.bound for window in windows] + [split.analysis.bound for split in bank.splits])
     else:
         synthesis_row = bank.synthesis_starts[-1] + SYNTHESIS_OVERREAD
         bound = max(max(band.analysis.bound, band.synthesis.bound) for band in bank.bands)

@@ -73,7 +73,7 @@ class ChainDesign(BankedDesign):
             GridBand(band.low_hz, band.high_hz, band.decimation, rate / band.decimation) for band in self.bank.bands
         )
         channels = link.channels // link.instances
-        linked, wait = frozenset(link.linked), self.bank.input_delays[0]
+        linked, wait = frozenset(link.linked), self.bank.lead
         lookahead = _lookahead(self.spec, link.name)
         scaled = {step.link for step in self.wiring.steps["bands"][: self.scaled_steps]}
         shared = {wire for other in scaled - {link} for wire in other.wires.values()}
@@ -217,11 +217,16 @@ def design(spec: ChainSpec) -> ChainDesign:
     return _around(spec, bank.model_copy(update={"input_delays": _input_delays(spec)[1]}), {})
 
 
+def _only_cancels(spec: ChainSpec) -> bool:
+    """Other stages may compare a reference's bands with a microphone's."""
+    return {"anc"} <= spec.stages.keys() <= {"align", "anc", "gains", "agc"}
+
+
 def _wish(spec: ChainSpec) -> Wish:
     counted = tuple(delay + sum(_lookahead(spec, name) for name in spec.stages) for delay in _input_delays(spec)[0])
     work = _STAGE_WORK * len(spec.stages.keys() - {"gains"})
     formats, outputs = Formats.of(spec.precision), spec.wiring().synthesised
-    return Wish(spec.bank, spec.sample_rate, formats, counted, outputs, spec.target, work)
+    return Wish(spec.bank, spec.sample_rate, formats, counted, outputs, spec.target, work, _only_cancels(spec))
 
 
 def thaw(spec: ChainSpec, lock: Lock) -> ChainDesign | None:
@@ -232,6 +237,8 @@ def thaw(spec: ChainSpec, lock: Lock) -> ChainDesign | None:
     if (asked.sample_rate, asked.bank, asked.precision) != (spec.sample_rate, spec.bank, spec.precision):
         return None
     if (bank["outputs"], Formats(**lock.tables["formats"])) != (spec.wiring().synthesised, formats):
+        return None
+    if bank.get("reference_analysis") and not _only_cancels(spec):
         return None
     # The first release had no FFT, and so no longer lead for the bands that one can compute.
     if tuple(bank["input_delays"]) not in (_input_delays(spec)[1], _input_delays(spec, lengthened=False)[1]):

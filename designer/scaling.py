@@ -47,7 +47,8 @@ class Scaling(Frozen):
             return None
 
         def group(first: int, end: int, most: int) -> Group:
-            falls = (fall for fall in count(1) if _falls_in_time(bank, most, fall, rows=first < microphones))
+            own = bank.of_input(first)
+            falls = (fall for fall in count(1) if _falls_in_time(own, most, fall, rows=first < microphones))
             return Group(first=first, end=end, most=most, fall=next(falls))
 
         groups = [group(channel, channel + 1, MAX_MICROPHONE_EXPONENT) for channel in range(microphones)]

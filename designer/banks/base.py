@@ -125,6 +125,11 @@ class FilterBank(Frozen):
         return len(self.input_delays)
 
     @property
+    def lead(self) -> int:
+        """The samples by which the references' bands come before the microphones'."""
+        return self.input_delays[0]
+
+    @property
     def oversampling(self) -> float:
         """Complex samples of the bands and their mirror images, for each input sample."""
         return sum(2 / band.decimation for band in self.bands)

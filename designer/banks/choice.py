@@ -13,6 +13,7 @@ from ...core.errors import UserError
 from ..design import TICK, Design
 from ..formats import Formats
 from ..spec.bank import MAX_TAPS, BankSection
+from .cancelling import for_cancelling
 from .cost import direct_cost, fft_cost
 from .direct import DirectBank, design_direct
 from .edges import first_channels, plan, split_edges
@@ -55,6 +56,8 @@ class Wish(NamedTuple):
     target: str
     stage_work: float
     """Roughly the instructions that the stages spend on a subband sample."""
+    only_cancels: bool = False
+    """The references are only there to be cancelled, so their bands need not be the microphones'."""
 
 
 def design_filterbank(wish: Wish) -> AnyBank:
@@ -109,7 +112,8 @@ def _design_fft(wish: Wish) -> FftBank | None:
     if not ((size := section.fft_size(rate)) and section.max_latency_ms):
         return None
     most_delay = int(section.max_latency_ms * rate / 1000 + 1e-9) - max(wish.input_delays)
-    if not (pair := _cached_pair(size, most_delay, section.attenuation_db)):
+    lead = wish.input_delays[0] if wish.only_cancels and section.count == size else None
+    if not (pair := _cached_pair(size, most_delay, section.attenuation_db, lead)):
         return None
     edges = split_edges(size, section.count, rate)
     narrowest = min(np.diff(own).min() for own in edges)
@@ -132,14 +136,20 @@ def lengthened_lead(section: BankSection, rate: int, lead: int) -> int:
     return max(lead, round(min(_LEAD_MS, _LEAD_SHARE * section.max_latency_ms) * rate / 1000))
 
 
-def _cached_pair(size: int, most_delay: int, attenuation_db: float) -> Pair | None:
-    """The search is the one slow step of a design, and most changes to a spec leave its input alone."""
+def _cached_pair(size: int, most_delay: int, attenuation_db: float, lead: int | None) -> Pair | None:
+    """The search is the one slow step of a design, and most changes to a spec leave its input alone. With the
+    microphones' `lead`, the references get a prototype of their own."""
     if most_delay < size:
         return None
-    sources = (Path(__file__).with_name(name).read_bytes() for name in ("low_delay.py", "prototypes.py", "base.py"))
-    path = cache_dir("prototypes") / f"{digest([repr((size, most_delay, attenuation_db)), *sources])}.json"
+    names = ("low_delay.py", "cancelling.py", "prototypes.py", "base.py")
+    sources = (Path(__file__).with_name(name).read_bytes() for name in names)
+    path = cache_dir("prototypes") / f"{digest([repr((size, most_delay, attenuation_db, lead)), *sources])}.json"
     if not path.is_file():
         pair = cheapest_pair(size, most_delay, attenuation_db)
-        write_text(path, json.dumps(pair and [vars(pair.shape), pair.analysis.tolist(), pair.synthesis.tolist()]))
+        if pair and lead is not None:
+            pair = for_cancelling(pair, lead, attenuation_db)
+        prototypes = (pair.analysis, pair.synthesis, pair.references) if pair else ()
+        lists = [each.tolist() for each in prototypes if each is not None]
+        write_text(path, json.dumps(pair and [vars(pair.shape), *lists]))
     stored = json.loads(path.read_bytes())
     return Pair(Shape(**stored[0]), *map(np.array, stored[1:])) if stored else None

@@ -22,7 +22,7 @@ import numpy as np
 from ...core.signals import Part, Signal, range_of, width_of
 from ..formats import Formats, Frozen
 from .base import Band, Complexes, FilterBank, Taps, Window, proof_of, subband_signal, to_words
-from .low_delay import Pair, Shape
+from .low_delay import Pair, Shape, centroid
 from .prototypes import Floats
 
 LANES = 8
@@ -61,6 +61,8 @@ class FftBank(FilterBank):
     splits: tuple[Split, ...]
     analysis: Window
     """Its taps are oldest first."""
+    reference_analysis: Window | None = None
+    """In its place for the inputs that are not synthesised, at the same scale."""
     window_shift: int
     """Brings the window's sums into 32 bits."""
     subband_shift: int
@@ -140,9 +142,21 @@ class FftBank(FilterBank):
         shape = Shape(self.size, self.decimation, self.delay, self.analysis_rows, self.synthesis_rows)
         return Pair(shape, np.array(self.analysis.prototype), np.array(self.synthesis.prototype))
 
+    @property
+    def lead(self) -> int:
+        own, theirs = (np.array(self.of_input(channel).analysis.prototype) for channel in (0, self.inputs - 1))
+        return super().lead + round(centroid(own) - centroid(theirs))
+
+    def of_input(self, channel: int) -> "FftBank":
+        """The bank as that input passes through it."""
+        if self.reference_analysis is None or channel < self.outputs:
+            return self
+        own = {"analysis": self.reference_analysis, "reference_analysis": None}
+        return FftBank(**{name: getattr(self, name) for name in FftBank.model_fields} | own)
+
     def windows(self) -> tuple[Floats, Floats]:
         """The taps of analysis and synthesis before quantisation."""
-        return _analysis_window(self.pair, self.headroom_bits), _synthesis_window(
+        return _analysis_window(self.pair.analysis, self.size, self.headroom_bits), _synthesis_window(
             self.pair, self.headroom_bits, self.row_scale
         )
 
@@ -179,7 +193,8 @@ class FftBank(FilterBank):
         return self.pair.reconstruction_db()
 
     def layout(self) -> object:
-        return [self.input_delays, [round(band.high_hz) for band in self.bands], self.size, self.decimation]
+        own = ["references"] if self.reference_analysis else []
+        return [self.input_delays, [round(band.high_hz) for band in self.bands], self.size, self.decimation, *own]
 
     def proof(self, index: int) -> dict[str, int]:
         own = (split.analysis for split in self.splits if split.band == index)
@@ -233,7 +248,7 @@ def quantise(
         for parent, own in enumerate(parts)
         for index, prototype in enumerate(own)
     ]
-    analysis, window_shift = _quantise_analysis(pair, formats)
+    (analysis, *own), window_shift = _quantise_analysis(pair, formats)
     subband_shift = analysis.scale - window_shift - int(math.log2(size))
     # The first inverse pass adds four bands before it divides. Later ones add four means of such.
     four_bands = sum(sorted(len(own) - 1 for own in edges)[-4:]) * math.sqrt(2) * formats.full_scale
@@ -258,6 +273,7 @@ def quantise(
         parents=parents,
         splits=tuple(splits),
         analysis=analysis,
+        reference_analysis=own[0] if own else None,
         window_shift=window_shift,
         subband_shift=subband_shift,
         twiddles=tuple(_twiddles(size, formats)),
@@ -307,9 +323,9 @@ def _analysis_filter(pair: Pair, prototype: Complexes | Floats, band: int, headr
     return np.asarray(prototype * carrier(band, pair.shape.size, time) * 2.0 ** (1 - headroom_bits))
 
 
-def _analysis_window(pair: Pair, headroom_bits: int) -> Floats:
-    signs = _signs(np.arange(len(pair.analysis)), pair.shape.size)
-    return np.asarray(pair.analysis[::-1] * signs * 2.0 ** (1 - headroom_bits))
+def _analysis_window(prototypes: Floats, size: int, headroom_bits: int) -> Floats:
+    signs = _signs(np.arange(prototypes.shape[-1]), size)
+    return np.asarray(prototypes[..., ::-1] * signs * 2.0 ** (1 - headroom_bits))
 
 
 def _synthesis_window(pair: Pair, headroom_bits: int, row_scale: float) -> Floats:
@@ -332,17 +348,20 @@ def _window(prototype: Floats, taps: Any, scale: int, bounds: Any) -> Window:
     return Window(prototype=tuple(prototype.tolist()), taps=tuple(taps.tolist()), scale=scale, bound=int(bounds.max()))
 
 
-def _quantise_analysis(pair: Pair, formats: Formats) -> tuple[Window, int]:
+def _quantise_analysis(pair: Pair, formats: Formats) -> tuple[list[Window], int]:
     """No pass gives a value larger than the mean of those that it combines, so it is enough that the complex sums of
     the window fit, and that their mean leaves room for rounding."""
-    size = pair.shape.size
-    for scale, taps in _scales(_analysis_window(pair, formats.headroom_bits), formats):
-        bounds = np.abs(taps).reshape(-1, 2 * size).sum(axis=0) * formats.full_scale
-        sizes = np.hypot(bounds[:size], bounds[size:])
-        needed = max(sizes.max(), sizes.mean() + 2.0 ** (scale + formats.subband_dropped_bits) / size)
+    size, prototypes = (
+        pair.shape.size,
+        np.array([each for each in (pair.analysis, pair.references) if each is not None]),
+    )
+    for scale, taps in _scales(_analysis_window(prototypes, size, formats.headroom_bits), formats):
+        bounds = np.abs(taps).reshape(len(taps), -1, 2 * size).sum(axis=1) * formats.full_scale
+        sizes = np.hypot(bounds[:, :size], bounds[:, size:])
+        needed = max(sizes.max(), sizes.mean(axis=1).max() + 2.0 ** (scale + formats.subband_dropped_bits) / size)
         shift = max(0, math.ceil(math.log2(needed / _WORD_LIMIT)))
         if formats.high or not shift:
-            return _window(pair.analysis, taps, scale, bounds), shift
+            return [_window(prototypes[n], taps[n], scale, bounds[n]) for n in range(len(taps))], shift
     raise AssertionError
 
 

@@ -30,7 +30,7 @@ class Grid:
     linked: frozenset[str]
     """The stage's side signals that another stage gives or takes."""
     microphone_delay: int = 0
-    """The samples that the microphones wait before the bank."""
+    """The samples by which the microphones' bands come after the references'."""
     lookahead: int = 0
     """The samples of latency that the bank has left to the stage."""
     scaled: bool = False

@@ -30,6 +30,9 @@ _DB_PER_ROW = 5
 _TRANSITION_WEIGHT = 0.03
 _PART_POINTS = 1024
 
+Penalty = tuple[Floats, Floats]
+"""A basis for a prototype, as rows, and what a mix of them costs, as a quadratic form."""
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -52,8 +55,10 @@ class Shape:
 class Pair:
     shape: Shape
     analysis: Floats
-    """With unit gain at 0."""
+    """With unit gain at 0, or beside `references` at its peak."""
     synthesis: Floats
+    references: Floats | None = None
+    """Their own analysis, of the same length."""
 
     def reconstruction_db(self) -> float:
         """White noise over the error that the bank adds to it, with no band's aliasing cancelled by another's."""
@@ -69,6 +74,11 @@ class Pair:
         if np.abs(np.fft.rfft(self.analysis, 4 * len(self.analysis))).max() > _MOST_PEAK:
             return 0
         return min(self.reconstruction_db(), -worst_stopband_db(self.analysis, 0, self.shape.stop))
+
+
+def centroid(prototype: Floats) -> float:
+    """Its delay at 0."""
+    return float(prototype @ np.arange(len(prototype)) / prototype.sum())
 
 
 def cheapest_pair(size: int, most_delay: int, attenuation_db: float) -> Pair | None:
@@ -100,26 +110,38 @@ def cheapest_pair(size: int, most_delay: int, attenuation_db: float) -> Pair | N
 
 
 def optimise(shape: Shape, attenuation_db: float) -> Pair:
-    """Alternating least squares: with either prototype fixed, the bank's error is linear in the other."""
-    period, half_rate = 2 * shape.size, 0.5 / shape.decimation
-    lengths = period * shape.analysis_rows, shape.decimation * shape.synthesis_rows
-    lags = np.arange(shape.delay % period, sum(lengths) - 1, period)
-    # A little weight on all energy keeps a short delay from being bought with peaks beside the passband.
-    ridge = 10 ** (-attenuation_db / 10)
+    half_rate = 0.5 / shape.decimation
+    analysis_taps, synthesis_taps = 2 * shape.size * shape.analysis_rows, shape.decimation * shape.synthesis_rows
+    return alternate(
+        shape,
+        stopband(analysis_taps, _ANALYSIS_WIDTH * half_rate, _ANALYSIS_WEIGHT, attenuation_db),
+        stopband(synthesis_taps, _SYNTHESIS_WIDTH * half_rate, _SYNTHESIS_WEIGHT, attenuation_db),
+    )
 
-    def best_for(other: Floats, taps: int, width: float, weight: float) -> Floats:
-        basis, leaks = _basis(taps, min(width * half_rate, 0.49))
+
+def stopband(taps: int, edge: float, weight: float, attenuation_db: float) -> Penalty:
+    """A little weight on all energy keeps a short delay from being bought with peaks beside the passband."""
+    basis, leaks = _basis(taps, min(edge, 0.49))
+    return basis, np.diag(weight * (leaks + 10 ** (-attenuation_db / 10)))
+
+
+def alternate(shape: Shape, on_analysis: Penalty, on_synthesis: Penalty) -> Pair:
+    """Alternating least squares: with either prototype fixed, the bank's error is linear in the other."""
+    period, lengths = 2 * shape.size, (on_analysis[0].shape[1], on_synthesis[0].shape[1])
+    lags = np.arange(shape.delay % period, sum(lengths) - 1, period)
+
+    def best_for(other: Floats, basis: Floats, penalty: Floats) -> Floats:
+        taps = basis.shape[1]
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(other, taps - 1), taps)[lags, ::-1]
         effect = period * windows @ basis.T
-        curvature = effect.T @ effect + np.diag(period * weight * (leaks + ridge))
-        prototype = np.linalg.solve(curvature, effect.T @ (lags == shape.delay)) @ basis
+        prototype = np.linalg.solve(effect.T @ effect + period * penalty, effect.T @ (lags == shape.delay)) @ basis
         return np.asarray(prototype / math.sqrt(period * prototype @ prototype or 1))
 
     time = np.arange(lengths[1]) - shape.delay / 2
     synthesis = np.sinc(1.2 * time / period) * np.exp(-((2.5 * time / shape.delay) ** 2)) / period
     for _ in range(_ROUNDS):
-        analysis = best_for(synthesis, lengths[0], _ANALYSIS_WIDTH, _ANALYSIS_WEIGHT)
-        synthesis = best_for(analysis, lengths[1], _SYNTHESIS_WIDTH, _SYNTHESIS_WEIGHT)
+        analysis = best_for(synthesis, *on_analysis)
+        synthesis = best_for(analysis, *on_synthesis)
     analysis /= analysis.sum() or 1
     through = np.convolve(analysis, synthesis)[shape.delay : shape.delay + 1].sum()
     return Pair(shape, analysis, synthesis / (period * through or 1))

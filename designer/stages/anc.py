@@ -32,22 +32,24 @@ _MAX_SEGMENTS = 6
 """A room's response decays, so a longer tail is cut into segments, each with half the step of the one before."""
 _MAX_TAPERS = {2: 3, 3: 2}
 """By the number of segments: the most bits by which the step falls from one to the next, while confidence is low."""
-_EVIDENCE = 0.56
+_EVIDENCE = 0.6
 """A Kalman filter would gain 1 from a white reference. An oversampled band of real sound repeats itself."""
-_FORGET_OCTAVES_PER_SECOND = 0.17
+_FORGET_OCTAVES_PER_SECOND = 0.12
 _ROUND_SECONDS = 0.024
 _MAX_ROUND_SECONDS = 0.048
 _MIN_PERIOD = 12
 """Fewer samples say little about a coherence, and make the control updates costly."""
-_CHANGE, _OTHER_PATH = 0.38, 0.35
+_CHANGE, _OTHER_PATH = 0.34, 0.35
 """Coherences that mean a change of path, and an echo during a hold, times the period: chance falls as that grows."""
+_CLIPPING = 0.25
+"""Times the power of a full-scale sine."""
 _PAPER_UPDATE_SECONDS = 0.016
 _SLACK_SECONDS = 0.016
 _MATCH_SECONDS = 0.024
 _MATCH_HZ = (400, 4000)
 _MAX_MATCH_BANDS = 8
 """Only these and the bands below them keep their path through a dropped buffer, to save RAM."""
-_PAPER_STEP = 1 / 32
+_PAPER_STEP, _VARIANCE_STEP = 1 / 32, 1.5
 
 
 class Keys(Section):
@@ -109,11 +111,12 @@ def design(keys: Keys, grid: Grid) -> Plan:
         max_taper=_MAX_TAPERS.get(segments, 1),
         low_band_count=low_bands,
         max_reference_delay=round(keys.reference_delay_ms * grid.sample_rate / 1000),
-        step_log2=in_log2(keys.step * (_PAPER_STEP if paper else 1)),
+        step_log2=in_log2(keys.step * (_PAPER_STEP if paper else _VARIANCE_STEP)),
         round_ticks=round_ticks,
         forget_log2=in_q(_FORGET_OCTAVES_PER_SECOND * round_ticks * TICK / grid.sample_rate, 16),
         change_q16=in_q(_CHANGE / period, 16),
         other_path_q16=in_q(_OTHER_PATH / period, 16),
+        clipping_bits=round(math.log2(_CLIPPING * grid.full_scale_power * round_ticks * TICK / decimation)),
         aligned=aligned,
         decimation=common,
         slack=slack,
@@ -143,6 +146,7 @@ def _plans(keys: Keys, grid: Grid, segments: int, low_bands: int, round_ticks: i
         # One step may be left over from before the update, whitening makes two of each, and rounding to fewer bits
         # may double one. A step moves a weight by at most 8 / sqrt(...); a tenth more covers the logarithms' error.
         steps = (period + 1) * (1 + (index < low_bands)) * (1 + (grid.formats.weight_dropped_bits > 0))
+        white = 1 - np.sinc((band.high_hz - band.low_hz) / band.rate_hz) ** 2
         yield BandPlan(
             taps=taps,
             period=period,
@@ -150,9 +154,7 @@ def _plans(keys: Keys, grid: Grid, segments: int, low_bands: int, round_ticks: i
             weight_start=weight_start,
             history_start=history_start,
             evidence_q12=round(4096 * math.log2(math.e) * min(period / stepped, 2) * _EVIDENCE),
-            breadth_q8=in_q(
-                c.WHITE_BREADTH / max(1 - np.sinc((band.high_hz - band.low_hz) / band.rate_hz) ** 2, 1 / 32), 8
-            ),
+            breadth_q8=in_q((c.WHITENED_BREADTH if index < low_bands else c.WHITE_BREADTH) / max(white, 1 / 32), 8),
             period_log2=in_log2(period),
             taps_log2=in_log2(stepped),
             turn_q16=in_q(band.centre_hz / grid.sample_rate, 16),

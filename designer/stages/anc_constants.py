@@ -37,11 +37,14 @@ UNPROVEN_REGULARISER_LOG2 = 3 * OCTAVE
 """The least until the weights have cancelled something, since a faint reference must not be expected to explain a
 talker. These logarithms are of the regulariser in Q4."""
 PROVEN_CREDIT = 128
-PROVEN_TOLERANCE_BITS = 2
-ALLOWANCE_SHIFT = 7
-TALKING_ALLOWANCE_SHIFT = 3
+TRUSTED_CREDIT, TRUSTED_TOLERANCE_BITS = 256, 3
+"""The guard against bursts tolerates this much more of weights with that credit, while their path is still."""
+ALLOWANCE_SHIFT = 8
+TALKING_ALLOWANCE_SHIFT = 4
 TALKING_DB_Q8 = 9 << 8
 """With less reduction than this, a talker has been heard in the last second or so."""
+ECHO_DB_Q8 = in_q(0.7, 8)
+"""With less than this, as on a headset, the echo may be far under the expected one, and so may its unknown part."""
 
 # The levels, from which the expected path gain follows.
 LEVEL_SHIFT = 7
@@ -63,37 +66,52 @@ DISCOUNT_Q2 = 5
 # The confidence: the expected path gain over the expected misadjustment.
 MIN_CONFIDENCE_LOG2 = 0
 MAX_CONFIDENCE_LOG2 = 20 * OCTAVE
-STEP_BIAS_LOG2 = -OCTAVE // 4
-"""The steps are larger than a period's mean error would give, since they grow in its quiet moments."""
-REDUNDANT_BITS = 4
+REDUNDANT_BITS = 5
 """An error this far below the expected one is less evidence the smaller it is."""
-SURE_LOG2 = 25 * OCTAVE // 4
-SURE_Q4 = 5
-"""Past that confidence, what is left lies where the reference is weak, and evidence counts this much. Without an
-echo nothing is left, so it counts fully until the weights have cancelled something."""
+EXACT_DB_Q8 = 37 << 8
+EXACT_SURPRISE_LOG2 = -6 * OCTAVE
+"""With that much reduction, it counts as if it were at least this. The weights' precision then limits the depth, and
+only a rising confidence lets them keep more bits."""
+SURE_LOG2 = 13 * OCTAVE // 2
+SURE_Q4, LOW_SURE_Q4 = 9, 5
+"""Past that confidence, what is left lies where the reference is weak, and evidence counts this much; less in a low
+band, whose spectrum is the most uneven. Without an echo nothing is left, so it counts fully until the weights have
+cancelled something."""
 LEARNT_LOG2 = 5 * OCTAVE
 """From which the weights show where the echo starts, and are worth keeping through a mute."""
-OVERSURE_LOG2 = 13 * OCTAVE // 2
-UNREST_SHIFT = 6
+OVERSURE_LOG2 = 6 * OCTAVE
+UNREST_SHIFT = 4
 """While the lowest band does better than its checkpoint, there is still much to learn, as with every new note. Past
 OVERSURE, the bands then forget that lead too, over 2^UNREST_SHIFT control updates."""
-DEEP_BITS = 10
-"""But not in a round whose error is this far under the microphone."""
-WHITE_BREADTH = 1.66
+COHERENCE_BITS = 2
+"""Each also forgets its own coherence, 2^this times."""
+CHANCE_VOTE_LOG2 = 7 * OCTAVE // 8
+CHANCE_COHERENCE_Q16 = in_q(0.03, 16)
+"""This much of either is not counted, since weights that take large steps also predict a talker a little."""
+DEEP_BITS = 9
+ALONE_DB_Q8, DONE_DB_Q8 = 18 << 8, 40 << 8
+"""A round whose error is that far under the microphone is a talker's pause, and forgets no lead. But with a reduction
+between these, nobody talks and the error is still to be learnt."""
+WHITE_BREADTH, WHITENED_BREADTH = 1.66, 2.8
 FIRST_BREADTH_Q8 = 512
-TONAL_Q8 = 64
+TONAL_Q8 = 44
 """The breadth of a reference is what a one-tap predictor leaves of it: 0 for a tone, and WHITE_BREADTH for white noise.
-Evidence counts by as much as that exceeds this, and fully from 1 more."""
+Evidence counts by as much as that exceeds this, and fully from 1 more. A whitened band counts as broader."""
 BREADTH_ROUNDS = 16
 """From one measure to the next."""
 BREADTH_SHIFT = 2
 CORRELATION_SHIFT = 3
-CHANGE_MARGIN_LOG2 = 3 * OCTAVE
+CHANGE_MARGIN_LOG2 = OCTAVE // 2
+WANDER_SHIFT = 4
+WANDER_BITS = 5
+MAX_WANDER_LOG2 = 7 * OCTAVE // 2
+"""A passing coherence, as when a lost reference returns, says less than a lasting one: the margin grows by
+2^WANDER_BITS times the slow mean, up to this."""
 RECOVERY_LOG2 = 4 * OCTAVE
 """A fall of the confidence that the telemetry counts."""
 
 # The taper of the step along the tail. What is unknown of a new or moving path lies mostly in its early taps.
-TAPER_LOG2 = 19 * OCTAVE // 2
+TAPER_LOG2 = 9 * OCTAVE
 TAPER_SHIFT = 17
 """Below that confidence, the taper grows by one bit for every two octaves."""
 TAPER_REDUCTION = 112
@@ -103,11 +121,14 @@ TAPER_MARGIN_LOG2 = OCTAVE // 4
 # The gain between the estimate and the echo.
 GAIN_TOLERANCE_BITS = 2
 """A gain that is off by less than 2^-this is left to the weights."""
-SURPRISE_Q8 = 20
+UNKNOWN_LOG2, UNKNOWN_BITS = 3 * OCTAVE, 2
+"""What a band has not learnt is no change of gain. It has no more say than if its error were this far over the expected
+misadjustment, or else over its recent one: tones keep the confidence low however well they are cancelled."""
+SURPRISE_Q8 = 16
 SETTLED_Q8 = 16
 UNITY_Q8 = 2
 """For each band: the significance of a change of gain, of a gain that is not 0, and of one that is not 1."""
-SHOCK_Q8 = 160
+SHOCK_Q8 = 112
 """The significance that starts a hold. A moving or compressing device passes SURPRISE all the time, and each hold stops
 its tracking. The lower limit is for weights that have hardly cancelled and are too large, as on a headset."""
 GAIN_SHIFT = 3

@@ -55,6 +55,8 @@ class Plan(Constants):
     """What the confidence loses in each."""
     change_q16: int
     other_path_q16: int
+    clipping_bits: int
+    """A round with this many bits of power in the microphone is so loud that it may be clipped."""
     gives_echo: bool
     scaled_echo: int
     """Its taker wants it at the exponent of the subbands."""
@@ -125,7 +127,7 @@ class Filter(Record):
     """Of the references' spectrum within the band."""
     room: u16 = member(bound=(0, 1 << c.ROOM_BITS))
     """What the steps have left of the upper half of the weights' range."""
-    tolerance_bits: u16 = member(bound=(0, c.PROVEN_TOLERANCE_BITS), whole=True)
+    tolerance_bits: u16 = member(bound=(0, c.TRUSTED_TOLERANCE_BITS), whole=True)
     taper: u16 = member(bound=lambda n: (1, n.max_taper), whole=True)
     """The step falls by this many bits from one segment to the next."""
     held: bool
@@ -161,6 +163,8 @@ class Round(Record):
     """Those whose error, at the gain of a hold, is far below the estimate."""
     gain_limit_log2: i32
     mean_coherence_q16: i32
+    wander_q16: i32
+    """The same over a longer time, in rounds that earn credit: high on a device that moves or compresses."""
     unrest_log2: i32
     held: bool
     explained: bool

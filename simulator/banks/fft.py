@@ -13,18 +13,18 @@ from .schedule import AnalysisStage, Subbands, SynthesisStage, keep_newest, part
 
 
 class FftAnalysis(AnalysisStage):
-    """`window` is the analysis taps, and `splits` each split's, newest first, as [split, re or im, tap]."""
+    """`window` has each input's taps, and `splits` each split's, newest first, as [split, re or im, tap]."""
 
     def __init__(self, bank: FftBank, formats: Formats | None, state: State, window: Array, splits: Array) -> None:
         super().__init__(bank, formats, state)
-        self.window = window.reshape(bank.analysis_rows, -1)
+        self.window = window.reshape(bank.inputs, bank.analysis_rows, -1)
         self.split_taps = np.ascontiguousarray(splits[..., ::-1])
         self.sum_dtype = np.int64 if formats else np.float64
 
     def _analyse(self, lines: Array, block: Subbands) -> int:
         first, count, step = block.first[0], block.start[1], self.decimation[0]
-        sums = np.zeros((self.inputs, count, self.window.shape[1]), self.sum_dtype)
-        analysis_window(lines, first + self.history + 1 - self.window.size, step, self.window, sums)
+        sums = np.zeros((self.inputs, count, self.window.shape[2]), self.sum_dtype)
+        analysis_window(lines, first + self.history + 1 - self.window[0].size, step, self.window, sums)
         parts = np.empty((self.inputs, len(self.split_taps), count, 2), self.sum_dtype)
         if parts.size:
             analysis_splits(lines, first, step, self.split_taps, parts)
@@ -76,12 +76,12 @@ class FftSynthesis(SynthesisStage):
 
 @jit_stage
 def analysis_window(lines: Array, oldest: int, step: int, window: Array, sums: Array) -> None:
-    rows, columns = window.shape
+    _, rows, columns = window.shape
     for channel in range(sums.shape[0]):
         for index in range(sums.shape[1]):
             total = sums[channel, index]
             for row in range(rows):
-                taps, x = window[row], lines[channel, oldest + index * step + row * columns :]
+                taps, x = window[channel, row], lines[channel, oldest + index * step + row * columns :]
                 for column in range(columns):
                     total[column] += taps[column] * x[column]
 

@@ -26,7 +26,8 @@ def _tables(bank: FftBank) -> tuple[Array, ...]:
 class Analysis(FftAnalysis):
     def __init__(self, bank: FftBank, formats: Formats, state: State) -> None:
         splits = np.array([[split.analysis.re, split.analysis.im] for split in bank.splits], np.int32)
-        super().__init__(bank, formats, state, np.array(bank.analysis.taps, np.int32), splits)
+        windows = np.array([bank.of_input(channel).analysis.taps for channel in range(bank.inputs)], np.int32)
+        super().__init__(bank, formats, state, windows, splits)
         self.tables = _tables(bank)
         self.shifts = bank.window_shift, bank.subband_shift, formats.sample_bits, formats.subband_dropped_bits
 

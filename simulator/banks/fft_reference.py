@@ -16,7 +16,8 @@ def _carriers(bank: FftBank, columns: int) -> Array:
 class Analysis(FftAnalysis):
     def __init__(self, bank: FftBank, state: State) -> None:
         splits = np.array([[taps.real, taps.imag] for taps in map(bank.split_filter, bank.splits)])
-        super().__init__(bank, None, state, bank.windows()[0], splits)
+        windows = np.array([bank.of_input(channel).windows()[0] for channel in range(bank.inputs)])
+        super().__init__(bank, None, state, windows, splits)
         # As pairs of reals, so that the real sums need no conversion.
         self.carriers = np.ascontiguousarray(_carriers(bank, 2 * bank.size).conj().T).view(np.float64)
         self.splits = [(split.band, bank.top_of(split.band)) for split in bank.splits]

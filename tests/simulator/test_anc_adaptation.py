@@ -146,9 +146,17 @@ EVENTS = ["small DC", "large DC", "DC steps", "hum", "hum on the reference", "to
 EVENTS += ["dead microphone", "dead reference", "no talker"]
 
 
-@pytest.mark.parametrize("name", EVENTS)
+@pytest.mark.parametrize("name", [name for name in EVENTS if name != "large DC"])
 def test_what_was_learnt_is_kept(cases, name):
     assert np.mean([snr(*disturbed(name, *case), 14, 16) for case in cases]) > usual(cases, 14, 16) - 6
+
+
+def test_a_large_offset_costs_only_the_peaks_that_it_clips(cases):
+    """The silence that follows the input is a step, so the last samples are left out."""
+    scenes = [disturbed("large DC", *case) for case in cases]
+    clipped = [(s, (s + n).clip(max=32767) - s - 16384, x.clip(min=-32768) + 16384) for s, n, x in scenes]
+    found, wanted = (np.mean([snr(*scene, 14, 15.9) for scene in each]) for each in (scenes, clipped))
+    assert found > wanted - 3
 
 
 @pytest.mark.parametrize("factor", [1, -1, 0.25])

@@ -9,6 +9,7 @@ from ....designer.stages.anc_state import BandPlan, Filter, Plan, Round, State
 from ..kernels import exp2_of, log2_of
 from .filter_fixed import window_energy
 from .low_bands_fixed import checkpoint_error, compare_checkpoint, correlation_q15, follow_colour, follow_vote
+from .round_fixed import has_echo
 from .scaling_fixed import primary_exponent, true_power
 from .weights_fixed import make_room, scale_weights
 
@@ -40,7 +41,8 @@ def detect_change(state: State, band: Filter, whole: Round) -> None:
     bands decide together, since one band's coherence is more likely two voices at one pitch."""
     if whole.mean_coherence_q16 > Plan.change_q16:
         coherent_log2 = log2_of(i64(band.mean_error + 64) * band.coherence_q16) - 16 * OCTAVE
-        lower_confidence(state, band, log2_of(band.mean_expected) - coherent_log2 - c.CHANGE_MARGIN_LOG2)
+        margin_log2 = c.CHANGE_MARGIN_LOG2 + min(whole.wander_q16 << c.WANDER_BITS, c.MAX_WANDER_LOG2)
+        lower_confidence(state, band, log2_of(band.mean_expected) - coherent_log2 - margin_log2)
 
 
 def follow_coherence(band: Filter, cross: Pair, estimate: i32, error: i32) -> None:
@@ -66,25 +68,33 @@ def follow_breadth(band: Filter, plan: BandPlan, x: Array[Complex]) -> None:
     band.breadth_q8 += (breadth_q8 - band.breadth_q8 + 2) >> c.BREADTH_SHIFT
 
 
-def weigh_evidence(band: Filter, plan: BandPlan, whole: Round, surprise_log2: i32) -> None:
+def weigh_evidence(state: State, channel: i32, k: i32, surprise_log2: i32) -> None:
     """As in a Kalman filter, each step takes its normalised size off the misadjustment. But an error far below the
     expected one only shows that the reference has not changed, as in a held tone, and is no evidence."""
-    ratio_q8 = exp2_q16(min(surprise_log2 + c.STEP_BIAS_LOG2, 16 * OCTAVE) + 8 * OCTAVE)
+    bands, whole = state.filters[channel * BANDS :], state.rounds[channel]
+    band = bands[k]
+    # A band between two tones hears both, and is no broader for it.
+    breadth_q8 = min(band.breadth_q8, max(bands[max(k - 1, 0)].breadth_q8, bands[min(k + 1, BANDS - 1)].breadth_q8))
+    if state.reduction_db_q8 > c.EXACT_DB_Q8:
+        surprise_log2 = max(surprise_log2, c.EXACT_SURPRISE_LOG2)
+    ratio_q8 = exp2_q16(min(surprise_log2, 16 * OCTAVE) + 8 * OCTAVE)
     step_q15 = divide(min(ratio_q8, 256 >> c.REDUNDANT_BITS) << (15 + c.REDUNDANT_BITS), 256 + ratio_q8)
-    evidence_log2 = (((step_q15 * min(max(band.breadth_q8 - c.TONAL_Q8, 0), 256)) >> 8) * plan.evidence_q12) >> 11
+    evidence_log2 = (((step_q15 * clamp(breadth_q8 - c.TONAL_Q8, 0, 256)) >> 8) * Plan.plans[k].evidence_q12) >> 11
     if band.confidence_log2 > c.SURE_LOG2 and whole.credit > c.PROVEN_CREDIT:
-        evidence_log2 = (evidence_log2 * c.SURE_Q4) >> 4
+        evidence_log2 = (evidence_log2 * (c.LOW_SURE_Q4 if k < Plan.low_band_count else c.SURE_Q4)) >> 4
     confidence_log2 = band.confidence_log2 + evidence_log2 - Plan.forget_log2
     if confidence_log2 > c.OVERSURE_LOG2:
         confidence_log2 -= whole.unrest_log2
+        if has_echo(state):
+            confidence_log2 -= max(band.coherence_q16 - c.CHANCE_COHERENCE_Q16, 0) << c.COHERENCE_BITS
     band.confidence_log2 = clamp(confidence_log2, c.MIN_CONFIDENCE_LOG2, c.MAX_CONFIDENCE_LOG2)
 
 
-def report_gain(whole: Round, primary: i32, error: i32, estimate: i32, cross: Pair) -> None:
+def report_gain(whole: Round, unexplained: i32, estimate: i32, cross: Pair) -> None:
     """Adds a period to the round's least squares for the gain between the estimate and the echo."""
-    unexplained = max(min(primary, error), 1 << 10) >> 2
-    whole.agreement_q8 += divide((cross.re + estimate) << 6, unexplained)
-    whole.precision_q8 += divide(estimate << 6, unexplained)
+    divisor = max(unexplained, 1 << 10) >> 2
+    whole.agreement_q8 += divide((cross.re + estimate) << 6, divisor)
+    whole.precision_q8 += divide(estimate << 6, divisor)
     whole.present += 1
 
 
@@ -109,6 +119,7 @@ def learn(state: State, band: Filter, plan: BandPlan, whole: Round, energy_log2:
     floor, gain_log2 = 2 * plan.period, band.gain_log2 + plan.taps_log2
     if unlikely(gain_log2 > c.FAINT_GAIN_LOG2) and whole.credit > c.PROVEN_CREDIT:
         floor = exp2_of(gain_log2 + plan.period_log2 + c.ROUNDING_LOG2)
+        energy_log2 = max(energy_log2, plan.taps_log2 + c.ROUNDING_LOG2)
     floor <<= 2 * primary_exponent(whole)
     length = bit_length(band.primary_sum + band.error_sum + floor)
     down, up = max(length - 24, 0), max(24 - length, 0)
@@ -116,7 +127,11 @@ def learn(state: State, band: Filter, plan: BandPlan, whole: Round, energy_log2:
     along = normalised(band.cross_sum_re + floor, down, up)
     estimate = clamp(primary + error - 2 * along, 0, (1 << 25) - 1)
     cross = Pair(along - error, normalised(band.cross_sum_im, down, up))
-    report_gain(whole, primary, error, estimate, cross)
+    expected_log2 = (
+        energy_log2 + band.gain_log2 + plan.period_log2 + (24 - length + 2 * primary_exponent(whole)) * OCTAVE
+    )
+    unknown = min(exp2_q16(expected_log2 - band.confidence_log2 + c.UNKNOWN_LOG2), band.mean_error << c.UNKNOWN_BITS)
+    report_gain(whole, max(min(primary, error), unknown if has_echo(state) else 0), estimate, cross)
     if band.held:
         short_q12 = (1 << 12) - whole.gain_q12
         more = i32((i64(estimate) * short_q12) >> 12)
@@ -129,12 +144,10 @@ def learn(state: State, band: Filter, plan: BandPlan, whole: Round, energy_log2:
         detect_change(state, band, whole)
         follow_levels(whole, band)
         gain_log2 = min(log2_of(band.primary_level) - peak_log2, whole.gain_limit_log2) - plan.period_log2
-        most_log2 = c.MAX_GAIN_LOG2 if whole.credit > c.PROVEN_CREDIT else c.UNPROVEN_GAIN_LOG2
-        band.gain_log2 = min(gain_log2, most_log2 - plan.taps_log2)
+        if whole.credit <= c.PROVEN_CREDIT:
+            gain_log2 = min(gain_log2, max(c.UNPROVEN_GAIN_LOG2 - plan.taps_log2, band.gain_log2))
+        band.gain_log2 = min(gain_log2, c.MAX_GAIN_LOG2 - plan.taps_log2)
     follow_coherence(band, cross, estimate, error)
-    expected_log2 = (
-        energy_log2 + band.gain_log2 + plan.period_log2 + (24 - length + 2 * primary_exponent(whole)) * OCTAVE
-    )
     band.mean_expected += (exp2_q16(expected_log2) - band.mean_expected) >> c.CORRELATION_SHIFT
     return log2_q16(u32(error)) - expected_log2 + band.confidence_log2
 
@@ -169,7 +182,7 @@ def control_update(
         if (state.round_count + k) & (c.BREADTH_ROUNDS - 1) == 0:
             follow_breadth(band, plan, x)
         if band.regulariser:
-            weigh_evidence(band, plan, whole, surprise_log2 - step_log2)
+            weigh_evidence(state, channel, k, surprise_log2 - step_log2)
         if band.gain_log2 < tolerated_log2 and whole.credit <= c.PROVEN_CREDIT:
             discount(band, weights, taps, tolerated_log2 - band.gain_log2)
         if Plan.low_band_count and k < Plan.low_band_count and not band.held:
@@ -182,16 +195,16 @@ def control_update(
         ratio_log2 = band.confidence_log2 - band.gain_log2 - step_log2
         usual_log2 = max(energy_log2, peak_log2 - c.LEVEL_SHIFT * OCTAVE)
         least_log2 = c.MIN_REGULARISER_LOG2 if whole.credit > c.PROVEN_CREDIT else c.UNPROVEN_REGULARISER_LOG2
-        wanted_log2 = clamp(ratio_log2 + (4 - c.VARIANCE_SHIFT) * OCTAVE, least_log2, c.MAX_REGULARISER_LOG2)
+        wanted_log2 = max(ratio_log2 + (4 - c.VARIANCE_SHIFT) * OCTAVE, least_log2)
         band.regulariser = exp2_q16(make_room(whole, band, plan, weights, wanted_log2, usual_log2) + 4 * OCTAVE) + 1
 
 
 def set_allowance(band: Filter, whole: Round, reduction_db_q8: i32) -> None:
     """About two samples of the estimate and four of the talker; and more while a talker has lately been heard, whose
     next word can cancel the echo for a few samples."""
-    proven = whole.credit > c.PROVEN_CREDIT
-    band.tolerance_bits = c.PROVEN_TOLERANCE_BITS if proven else 0
-    shift = c.TALKING_ALLOWANCE_SHIFT if proven and reduction_db_q8 < c.TALKING_DB_Q8 else c.ALLOWANCE_SHIFT
+    trusted = whole.credit > c.TRUSTED_CREDIT and whole.mean_coherence_q16 < Plan.change_q16
+    band.tolerance_bits = c.TRUSTED_TOLERANCE_BITS if trusted else 0
+    shift = c.TALKING_ALLOWANCE_SHIFT if trusted and reduction_db_q8 < c.TALKING_DB_Q8 else c.ALLOWANCE_SHIFT
     estimate_sum = max(band.primary_sum + band.error_sum - 2 * band.cross_sum_re, 0)
     band.allowance = min((2 * min(band.primary_sum, band.error_sum) + estimate_sum) >> shift, i64(1) << 29 + FINE_BITS)
 

@@ -3,13 +3,15 @@
 import math
 from typing import Any
 
-from ....core.language.integers import BANDS, REFERENCES
+from ....core.language.integers import BANDS, REFERENCES, SCALED
 from ....core.language.vocabulary import OCTAVE
+from ....designer.banks.fft import MAX_MICROPHONE_EXPONENT
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import BandPlan, Plan
 from ..floats import Line, exp2_of, log2_of
 from .filter_reference import window_energy
 from .low_bands_reference import checkpoint_error, compare_checkpoint, correlation_q15, follow_colour, follow_vote
+from .round_fixed import has_echo
 
 
 def follow_levels(band: Any) -> None:
@@ -32,7 +34,8 @@ def lower_confidence(state: Any, band: Any, limit_log2: float) -> None:
 def detect_change(state: Any, band: Any, whole: Any) -> None:
     if whole.mean_coherence_q16 > Plan.change_q16:
         coherent_log2 = log2_of((band.mean_error + 64) * band.coherence_q16) - 16 * OCTAVE
-        lower_confidence(state, band, log2_of(band.mean_expected) - coherent_log2 - c.CHANGE_MARGIN_LOG2)
+        margin_log2 = c.CHANGE_MARGIN_LOG2 + min(whole.wander_q16 * (1 << c.WANDER_BITS), c.MAX_WANDER_LOG2)
+        lower_confidence(state, band, log2_of(band.mean_expected) - coherent_log2 - margin_log2)
 
 
 def follow_coherence(band: Any, cross: complex, estimate: float, error: float) -> None:
@@ -54,22 +57,29 @@ def follow_breadth(band: Any, plan: BandPlan, x: Line) -> None:
     band.breadth_q8 += (breadth_q8 - band.breadth_q8) / (1 << c.BREADTH_SHIFT)
 
 
-def weigh_evidence(band: Any, plan: BandPlan, whole: Any, surprise_log2: float) -> None:
-    ratio = exp2_of(min(surprise_log2 + c.STEP_BIAS_LOG2, 16 * OCTAVE))
-    evidence_log2 = min(ratio * (1 << c.REDUNDANT_BITS), 1) / (1 + ratio) * plan.evidence_q12 * 16
-    evidence_log2 *= min(max(band.breadth_q8 - c.TONAL_Q8, 0), 256) / 256
+def weigh_evidence(state: Any, channel: int, k: int, surprise_log2: float) -> None:
+    bands, whole = state.filters[channel * BANDS :], state.rounds[channel]
+    band = bands[k]
+    breadth_q8 = min(band.breadth_q8, max(bands[max(k - 1, 0)].breadth_q8, bands[min(k + 1, BANDS - 1)].breadth_q8))
+    if state.reduction_db_q8 > c.EXACT_DB_Q8:
+        surprise_log2 = max(surprise_log2, c.EXACT_SURPRISE_LOG2)
+    ratio = exp2_of(min(surprise_log2, 16 * OCTAVE))
+    evidence_log2 = min(ratio * (1 << c.REDUNDANT_BITS), 1) / (1 + ratio) * Plan.plans[k].evidence_q12 * 16
+    evidence_log2 *= min(max(breadth_q8 - c.TONAL_Q8, 0), 256) / 256
     if band.confidence_log2 > c.SURE_LOG2 and whole.credit > c.PROVEN_CREDIT:
-        evidence_log2 *= c.SURE_Q4 / 16
+        evidence_log2 *= (c.LOW_SURE_Q4 if k < Plan.low_band_count else c.SURE_Q4) / 16
     confidence_log2 = band.confidence_log2 + evidence_log2 - Plan.forget_log2
     if confidence_log2 > c.OVERSURE_LOG2:
         confidence_log2 -= whole.unrest_log2
+        if has_echo(state):
+            confidence_log2 -= max(band.coherence_q16 - c.CHANCE_COHERENCE_Q16, 0) * (1 << c.COHERENCE_BITS)
     band.confidence_log2 = min(max(confidence_log2, c.MIN_CONFIDENCE_LOG2), c.MAX_CONFIDENCE_LOG2)
 
 
-def report_gain(whole: Any, primary: float, error: float, estimate: float, cross: complex) -> None:
-    unexplained = max(min(primary, error), 1 << 10) / 256
-    whole.agreement_q8 += (cross.real + estimate) / unexplained
-    whole.precision_q8 += estimate / unexplained
+def report_gain(whole: Any, unexplained: float, estimate: float, cross: complex) -> None:
+    divisor = max(unexplained, 1 << 10) / 256
+    whole.agreement_q8 += (cross.real + estimate) / divisor
+    whole.precision_q8 += estimate / divisor
     whole.present += 1
 
 
@@ -90,12 +100,16 @@ def learn(state: Any, band: Any, plan: BandPlan, whole: Any, energy_log2: float,
     floor, gain_log2 = 2.0 * plan.period, band.gain_log2 + plan.taps_log2
     if gain_log2 > c.FAINT_GAIN_LOG2 and whole.credit > c.PROVEN_CREDIT:
         floor = exp2_of(gain_log2 + plan.period_log2 + c.ROUNDING_LOG2)
+        energy_log2 = max(energy_log2, plan.taps_log2 + c.ROUNDING_LOG2)
     up = 23 - math.floor(math.log2(band.primary_sum + band.error_sum + floor))
     scale = math.ldexp(1.0, up)
     primary, error = (band.primary_sum + floor) * scale, (band.error_sum + floor) * scale
     estimate = max(band.primary_sum + band.error_sum - 2 * band.cross_sum_re, 0) * scale
     cross = complex(band.cross_sum_re - band.error_sum, band.cross_sum_im) * scale
-    report_gain(whole, primary, error, estimate, cross)
+    expected_log2 = energy_log2 + band.gain_log2 + plan.period_log2 + up * OCTAVE
+    recent = band.mean_error * (1 << c.UNKNOWN_BITS)
+    unknown = min(exp2_of(expected_log2 - band.confidence_log2 + c.UNKNOWN_LOG2), recent)
+    report_gain(whole, max(min(primary, error), unknown if has_echo(state) else 0), estimate, cross)
     if band.held:
         short = 1 - whole.gain_q12 / 4096
         error = max(error + (2 * cross.real + estimate * short) * short, 0)
@@ -107,10 +121,10 @@ def learn(state: Any, band: Any, plan: BandPlan, whole: Any, energy_log2: float,
         detect_change(state, band, whole)
         follow_levels(band)
         gain_log2 = min(log2_of(band.primary_level) - peak_log2, whole.gain_limit_log2) - plan.period_log2
-        most_log2 = c.MAX_GAIN_LOG2 if whole.credit > c.PROVEN_CREDIT else c.UNPROVEN_GAIN_LOG2
-        band.gain_log2 = min(gain_log2, most_log2 - plan.taps_log2)
+        if whole.credit <= c.PROVEN_CREDIT:
+            gain_log2 = min(gain_log2, max(c.UNPROVEN_GAIN_LOG2 - plan.taps_log2, band.gain_log2))
+        band.gain_log2 = min(gain_log2, c.MAX_GAIN_LOG2 - plan.taps_log2)
     follow_coherence(band, cross, estimate, error)
-    expected_log2 = energy_log2 + band.gain_log2 + plan.period_log2 + up * OCTAVE
     band.mean_expected += (min(exp2_of(expected_log2), 1 << 31) - band.mean_expected) / (1 << c.CORRELATION_SHIFT)
     return float(log2_of(error) - expected_log2 + band.confidence_log2)
 
@@ -140,7 +154,7 @@ def control_update(state: Any, channel: int, k: int, x: Line, d: complex, u: com
         if (state.round_count + k) & (c.BREADTH_ROUNDS - 1) == 0:
             follow_breadth(band, plan, x)
         if band.regulariser:
-            weigh_evidence(band, plan, whole, surprise_log2 - step_log2)
+            weigh_evidence(state, channel, k, surprise_log2 - step_log2)
         if band.gain_log2 < tolerated_log2 and whole.credit <= c.PROVEN_CREDIT:
             discount(band, weights, taps, tolerated_log2 - band.gain_log2)
         if k < Plan.low_band_count and not band.held:
@@ -152,13 +166,14 @@ def control_update(state: Any, channel: int, k: int, x: Line, d: complex, u: com
     if not band.held:
         wanted_log2 = band.confidence_log2 - band.gain_log2 - step_log2 + (4 - c.VARIANCE_SHIFT) * OCTAVE
         least_log2 = c.MIN_REGULARISER_LOG2 if whole.credit > c.PROVEN_CREDIT else c.UNPROVEN_REGULARISER_LOG2
-        band.regulariser = 16 * exp2_of(min(max(wanted_log2, least_log2), c.MAX_REGULARISER_LOG2))
+        most_log2 = c.MAX_REGULARISER_LOG2 + 2 * MAX_MICROPHONE_EXPONENT * SCALED * OCTAVE
+        band.regulariser = 16 * exp2_of(min(max(wanted_log2, least_log2), most_log2))
 
 
 def set_allowance(band: Any, whole: Any, reduction_db_q8: float) -> None:
-    proven = whole.credit > c.PROVEN_CREDIT
-    band.tolerance_bits = c.PROVEN_TOLERANCE_BITS if proven else 0
-    shift = c.TALKING_ALLOWANCE_SHIFT if proven and reduction_db_q8 < c.TALKING_DB_Q8 else c.ALLOWANCE_SHIFT
+    trusted = whole.credit > c.TRUSTED_CREDIT and whole.mean_coherence_q16 < Plan.change_q16
+    band.tolerance_bits = c.TRUSTED_TOLERANCE_BITS if trusted else 0
+    shift = c.TALKING_ALLOWANCE_SHIFT if trusted and reduction_db_q8 < c.TALKING_DB_Q8 else c.ALLOWANCE_SHIFT
     estimate_sum = max(band.primary_sum + band.error_sum - 2 * band.cross_sum_re, 0)
     band.allowance = (2 * min(band.primary_sum, band.error_sum) + estimate_sum) / (1 << shift)
 

@@ -11,6 +11,7 @@ from ....core.language.vocabulary import OCTAVE, bit_length, clamp, divide
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import Plan, Round, State
 from ..kernels import log2_of
+from .scaling_fixed import primary_exponent
 
 
 @out_of_line
@@ -23,6 +24,10 @@ def ratio_q12(value: i32, divisor: i32) -> i32:
 
 def significance_q8(gain_q12: i32, precision_q8: i32) -> i64:
     return (i64((gain_q12 * gain_q12) >> 8) * precision_q8) >> 16
+
+
+def has_echo(state: State) -> bool:
+    return state.reduction_db_q8 > c.ECHO_DB_Q8
 
 
 def hold(state: State, channel: i32) -> None:
@@ -38,7 +43,8 @@ def hold(state: State, channel: i32) -> None:
 
 
 def forget_coherence(state: State, channel: i32) -> None:
-    """The periods that straddle a change of gain are coherent with the estimate, and mean no change of path."""
+    """The periods that straddle a change of gain are coherent with the estimate, and mean no change of path. Nor
+    does clipping."""
     state.rounds[channel].mean_coherence_q16 = 0
     for k in range(BANDS):
         band = state.filters[channel * BANDS + k]
@@ -73,9 +79,10 @@ def follow_gain(state: State, channel: i32, loud: bool) -> None:
     large = off_q12 > max(before_q12, c.MIN_SHRINK_Q12) >> c.GAIN_TOLERANCE_BITS
     no_echo = whole.credit <= c.PROVEN_CREDIT and now_q12 < before_q12
     surprise_q8 = c.SURPRISE_Q8 if whole.held or no_echo else c.SHOCK_Q8
-    if large and significance_q8(off_q12, whole.precision_q8) > surprise_q8 * BANDS:
+    significance = significance_q8(off_q12, whole.precision_q8)
+    if large and significance > surprise_q8 * BANDS:
         whole.mean_agreement_q8 = whole.mean_precision_q8 = whole.rounds_steady = 0
-        if not whole.held or (whole.explained and before_q12 < c.MIN_SHRINK_Q12 and now_q12 > 2 * c.MIN_SHRINK_Q12):
+        if not whole.held or (whole.explained and now_q12 > 2 * max(before_q12, c.MIN_SHRINK_Q12)):
             hold(state, channel)
     if whole.held:
         whole.mean_agreement_q8 += (whole.agreement_q8 - whole.mean_agreement_q8) >> c.GAIN_SHIFT
@@ -93,8 +100,11 @@ def follow_gain(state: State, channel: i32, loud: bool) -> None:
         if whole.rounds_held <= 2:
             forget_coherence(state, channel)
         decide(whole)
-    elif whole.primary_sum > 2 * whole.error_sum:
+    elif whole.primary_sum > 2 * whole.error_sum or (now_q12 > 1 << 12 and significance > c.SETTLED_Q8 * BANDS):
+        # An estimate that is clearly too small shows an echo too, long before it cancels much under a talker.
         whole.credit = min(whole.credit + c.CREDIT, c.MAX_CREDIT)
+        if has_echo(state):
+            whole.wander_q16 += (whole.mean_coherence_q16 - whole.wander_q16) >> c.WANDER_SHIFT
 
 
 @out_of_line
@@ -109,12 +119,16 @@ def close_round(state: State, channel: i32) -> None:
         reference += band.reference_peak >> 5
         coherence += band.coherence_q16
     whole.gain_limit_log2 = log2_of(primary) - log2_of(reference) + c.GAIN_SPREAD_LOG2
-    whole.mean_coherence_q16 = divide(coherence, BANDS)
+    # A mute ends within a round, whose later bands hear an echo that the gain of the earlier ones does not explain.
+    most_q16 = whole.mean_coherence_q16 + (Plan.other_path_q16 >> 1) if whole.held and whole.explained else 0xFFFF
+    whole.mean_coherence_q16 = min(divide(coherence, BANDS), most_q16)
+    if bit_length(whole.primary_sum) > Plan.clipping_bits + 2 * primary_exponent(whole):
+        forget_coherence(state, channel)
     if Plan.low_band_count:
-        restless = whole.credit > c.LEARNT_CREDIT and whole.primary_sum >> c.DEEP_BITS < whole.error_sum
-        low = state.low_filters[channel * Plan.kept_band_count]
-        vote_log2 = low.vote_log2 if low.kept_confidence_log2 else 0
-        whole.unrest_log2 = max(vote_log2, 0) >> c.UNREST_SHIFT if restless else 0
+        alone = state.reduction_db_q8 > c.ALONE_DB_Q8 and state.reduction_db_q8 < c.DONE_DB_Q8
+        pause = not alone and whole.primary_sum >> c.DEEP_BITS > whole.error_sum
+        vote_log2 = max(state.low_filters[channel * Plan.kept_band_count].vote_log2 - c.CHANCE_VOTE_LOG2, 0)
+        whole.unrest_log2 = vote_log2 >> c.UNREST_SHIFT if whole.credit > c.LEARNT_CREDIT and not pause else 0
     if state.frozen or state.step_q8 == 0:
         whole.held = False
     elif whole.present:

@@ -6,7 +6,7 @@ from ....core.language.integers import BANDS
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import Plan
 from ..floats import log2_of
-from .round_fixed import forget_coherence
+from .round_fixed import forget_coherence, has_echo
 
 
 def ratio_q12(value: float, divisor: float) -> float:
@@ -49,9 +49,10 @@ def follow_gain(state: Any, channel: int, loud: bool) -> None:
     large = off_q12 > max(before_q12, c.MIN_SHRINK_Q12) / (1 << c.GAIN_TOLERANCE_BITS)
     no_echo = whole.credit <= c.PROVEN_CREDIT and now_q12 < before_q12
     surprise_q8 = c.SURPRISE_Q8 if whole.held or no_echo else c.SHOCK_Q8
-    if large and significance_q8(off_q12, whole.precision_q8) > surprise_q8 * BANDS:
+    significance = significance_q8(off_q12, whole.precision_q8)
+    if large and significance > surprise_q8 * BANDS:
         whole.mean_agreement_q8 = whole.mean_precision_q8 = whole.rounds_steady = 0
-        if not whole.held or (whole.explained and before_q12 < c.MIN_SHRINK_Q12 and now_q12 > 2 * c.MIN_SHRINK_Q12):
+        if not whole.held or (whole.explained and now_q12 > 2 * max(before_q12, c.MIN_SHRINK_Q12)):
             hold(state, channel)
     if whole.held:
         whole.mean_agreement_q8 += (whole.agreement_q8 - whole.mean_agreement_q8) / (1 << c.GAIN_SHIFT)
@@ -68,8 +69,10 @@ def follow_gain(state: Any, channel: int, loud: bool) -> None:
         if whole.rounds_held <= 2:
             forget_coherence(state, channel)
         decide(whole)
-    elif whole.primary_sum > 2 * whole.error_sum:
+    elif whole.primary_sum > 2 * whole.error_sum or (now_q12 > 4096 and significance > c.SETTLED_Q8 * BANDS):
         whole.credit = min(whole.credit + c.CREDIT, c.MAX_CREDIT)
+        if has_echo(state):
+            whole.wander_q16 += (whole.mean_coherence_q16 - whole.wander_q16) / (1 << c.WANDER_SHIFT)
 
 
 def close_round(state: Any, channel: int) -> None:
@@ -81,12 +84,15 @@ def close_round(state: Any, channel: int) -> None:
         reference += band.reference_peak / 32
         coherence += band.coherence_q16
     whole.gain_limit_log2 = log2_of(primary) - log2_of(reference) + c.GAIN_SPREAD_LOG2
-    whole.mean_coherence_q16 = coherence / BANDS
+    most_q16 = whole.mean_coherence_q16 + Plan.other_path_q16 / 2 if whole.held and whole.explained else 0xFFFF
+    whole.mean_coherence_q16 = min(coherence / BANDS, most_q16)
+    if whole.primary_sum >= 1 << Plan.clipping_bits:
+        forget_coherence(state, channel)
     if Plan.low_band_count:
-        restless = whole.credit > c.LEARNT_CREDIT and whole.primary_sum / (1 << c.DEEP_BITS) < whole.error_sum
-        low = state.low_filters[channel * Plan.kept_band_count]
-        vote_log2 = low.vote_log2 if low.kept_confidence_log2 else 0
-        whole.unrest_log2 = max(vote_log2, 0) / (1 << c.UNREST_SHIFT) * restless
+        alone = state.reduction_db_q8 > c.ALONE_DB_Q8 and state.reduction_db_q8 < c.DONE_DB_Q8
+        pause = not alone and whole.primary_sum / (1 << c.DEEP_BITS) > whole.error_sum
+        vote_log2 = max(state.low_filters[channel * Plan.kept_band_count].vote_log2 - c.CHANCE_VOTE_LOG2, 0)
+        whole.unrest_log2 = vote_log2 / (1 << c.UNREST_SHIFT) if whole.credit > c.LEARNT_CREDIT and not pause else 0
     if state.frozen or state.step_q8 == 0:
         whole.held = False
     elif whole.present:

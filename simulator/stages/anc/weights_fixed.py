@@ -51,8 +51,9 @@ def make_room(
     """Returns the least regulariser from `wanted_log2` up with which no weight can wrap in the next period. The
     exponent also lets a step fit a sample at the reference's usual energy. Only the result is for scaled subbands."""
     gap_log2 = 2 * exponent_gap(whole) * OCTAVE
-    if SCALED:
+    if not Plan.paper_rule:
         wanted_log2 = min(wanted_log2, c.MAX_REGULARISER_LOG2 - gap_log2)
+    if SCALED:
         usual_log2 += (2 * reference_exponent(whole) - c.ONSET_BITS) * OCTAVE
     slack_log2 = (64 * OCTAVE) - 2 * plan.growth_log2
     if band.whiteness_q4 < c.WHITE_Q4:
