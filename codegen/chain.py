@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from .printer.text import comment, commented
 from .printer.types import Types, doc_of
 from .printer.unit import Unit, checked_entries, families
 from .targets import Target
-from .templates import render
+from .templates import chain_names, render
 
 _HOT = ("prepare", "keep", "run", "tick")
 _COLD = ("init", "flush", "inherit", "resume")
@@ -31,7 +31,6 @@ _WHOLE_CHAIN = {
     "bypass": "While on is not 0, each output is its microphone, with the same latency, and learning goes on.",
     "flush": "Drops the audio history and keeps what has been learnt, as after a DMA overrun.",
 }
-_OWN_TYPES = "analysis audio band bands complex complex32 sample slot state status subbands sum synthesis weight wide"
 _DECLARED = re.compile(r"^#define (\w+)|^(?:[^\s/#].*?\W)?(\w+)(?:\(|\[|;)", re.MULTILINE)
 
 
@@ -60,6 +59,7 @@ def files(design: ChainDesign, target: Target) -> Files:
     taken = declared_in(headers)
     ports = _port_types(design)
     stages = {link: _printed(design, link, programs[link], ports, taken) for link in links}
+    _check_controls(design, stages.values())
     context = {"chain": _Chain(design, stages), "ports": ports}
     own = {
         name + ending: render_banked(f"library/{template}.j2", design, target, **context)
@@ -75,6 +75,16 @@ def files(design: ChainDesign, target: Target) -> Files:
 def declared_in(headers: list[str]) -> set[str]:
     """The names that printed code must leave alone."""
     return {each for text in headers for found in _DECLARED.findall(text) for each in found}
+
+
+def _check_controls(design: ChainDesign, stages: Iterable[Printed]) -> None:
+    """A user's control becomes a function of the library, beside all its other names."""
+    printed = {name for stage in stages for name in (*stage.names.values(), *stage.types.names.values())}
+    for control in design.public_controls():
+        own = control.name not in _WHOLE_CHAIN and control.links[0].name in design.spec.files
+        if own and (control.name in chain_names()[1] or f"{design.name}_{control.name}" in printed):
+            fault = f"has the control `{control.own_name}`, and the C has {design.name}_{control.name} already"
+            control.links[0].refuse(f"{fault}; give it another name", control.own_name)
 
 
 def _kernels(design: ChainDesign, target: Target, family: str) -> Files:
@@ -95,7 +105,7 @@ def _sizes(design: ChainDesign, link: Link) -> Sizes:
 def _port_types(design: ChainDesign) -> Types:
     """The side signals' records, with the sizes of the stage that gives them."""
     prefix = f"{design.name}_"
-    types = Types(design.name, design.formats.high, taken=tuple(prefix + each for each in _OWN_TYPES.split()))
+    types = Types(design.name, design.formats.high, taken=tuple(prefix + each for each in chain_names()[0]))
     for wire in design.wiring.wires:
         alone = [Types(design.name, design.formats.high) for _ in range(2)]
         first = next(other for other in design.wiring.wires if other.record is wire.record)

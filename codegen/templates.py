@@ -72,6 +72,17 @@ def exists(template: str) -> bool:
     return (files("barkforge.templates") / template).is_file()
 
 
+@cache
+def chain_names() -> tuple[frozenset[str], frozenset[str]]:
+    """What follows `NAME_` in the templates of a chain: in the types that they declare, and in any of their names."""
+    jinja = environment()
+    assert jinja.loader
+    paths = jinja.list_templates(filter_func=lambda path: path.startswith(("library/", "banks/", "kernels/")))
+    text = "".join(jinja.loader.get_source(jinja, path)[0] for path in paths if path.endswith(".j2"))
+    types = re.findall(r"^(?:}|typedef .*) {{ name }}_(\w+);", text, re.MULTILINE)
+    return frozenset(types), frozenset(re.findall(r"{{ name }}_(\w+)", text))
+
+
 def _table(rows: Iterable[Iterable[int]], indent: int = 4) -> str:
     """The body of an array's initialiser, with a blank line between rows."""
     margin = " " * indent

@@ -17,9 +17,9 @@ from .bank import BankedSpec
 from .common import Table
 
 MAX_STAGES = 16
-_TAKEN = """analysis synthesis highpass bypass filterbank adapt arithmetic weights selftest probe stages bands band
-    state status sample subbands audio complex pair wide sum io input output"""
-"""Parts of the C that a stage's name would collide with."""
+_TAKEN = """analysis synthesis highpass highpass_saturations offsets filterbank weights selftest probe slots input
+    output"""
+"""The library's other C files, the other members of its state, and what reports call its other parts."""
 
 
 class ChainSpec(BankedSpec):

@@ -8,6 +8,7 @@ import numpy as np
 from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 
+from ...designer.chain import ChainDesign
 from ...designer.design import Design
 from ..emulators.image import Image
 from ..emulators.listing import calls
@@ -18,11 +19,12 @@ _DEEPEST_CALLS = 6
 
 class Stages:
     """Code is a stage's if a function around it, inlined or not, starts with that stage's name, or if that stage
-    alone calls it."""
+    alone calls it. A stage of a chain may have any name, so only its public functions go by that."""
 
     def __init__(self, design: Design, image: Image) -> None:
         self._prefix = f"{design.name}_"
         self._own = list(dict.fromkeys(signal.stage for signal in design.signals()))
+        self._linked = {link.name for link in design.wiring.links} if isinstance(design, ChainDesign) else set()
         self._names = [*self._own, "the rest", HELPERS]
         rest = len(self._own)
         self._labels = np.full(len(image.code) // 2 + 1, rest)
@@ -51,11 +53,10 @@ class Stages:
     def _label(self, function: str) -> int | None:
         if function.startswith(("mem", "__", "compiler_rt")) and not function.startswith(self._prefix):
             return self._names.index(HELPERS)
-        function = function.removeprefix(self._prefix)
-        return next(
-            (index for index, stage in enumerate(self._own) if function.startswith(f"{stage}_") or function == stage),
-            None,
-        )
+        own = function.removeprefix(self._prefix)
+        stages = [each for each in self._own if f"{own}_".startswith(f"{each}_")]
+        stages = [each for each in stages if own != function or each not in self._linked]
+        return self._own.index(max(stages, key=len)) if stages else None
 
 
 def _functions(image: Image) -> Iterator[tuple[int, int, str]]:

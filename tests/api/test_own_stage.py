@@ -13,6 +13,9 @@ from exactness import assert_exact
 
 from barkforge import api
 from barkforge.api import UserError, load, open_engine
+from barkforge.codegen.library import library
+from barkforge.codegen.targets import find_target
+from barkforge.hil.profile.measure import profile
 
 STAGES = Path(__file__).parents[1] / "stages"
 EXAMPLE = Path(__file__).parents[2] / "examples" / "hearing_assist"
@@ -244,3 +247,32 @@ def test_members_may_have_the_names_of_c_and_of_complex_parts(tmp_path):
     )
     members = "re: i32\n    signed: i64\n    clock: i16\n    my_saturations: u32\n    total: i32"
     assert_exact(load(mistaken(tmp_path, TEMPLATE.format(lines).replace("total: i32", members))))
+
+
+def test_a_stage_cannot_take_the_name_of_another_file_or_member(tmp_path):
+    files = library(load({"preset": "anc", "name": "x", "io": {"slot_bits": 32}}), find_target("cortex-m4"))
+    state = re.search(r"{([^{]*)} x_state;", files["x.h"])[1]
+    names = {*re.findall(r"x_(\w+)\.c", " ".join(files)), *re.findall(r"(\w+)(?:\[\w+\])?;", state)}
+    assert {"slots", "offsets"} <= names
+    for name in names:
+        with pytest.raises(UserError, match="uses the name"):
+            load({"preset": "anc", "chain": [f"{tmp_path}/mine.py:{name}"]})
+
+
+@pytest.mark.parametrize("name", ["sum", "subbands", "gains_run", "mine_state"])
+def test_a_control_cannot_take_a_name_of_the_library(tmp_path, name):
+    text = TEMPLATE.format("        pass").replace('"run": run}', f'"run": run, "{name}": bump}}, controls=["{name}"]')
+    with pytest.raises(UserError, match=rf"mine\.py:5: mine has the control `{name}`"):
+        library(load(mistaken(tmp_path, text)), find_target("cortex-m4"))
+
+
+@pytest.mark.parametrize("name", ["GainsMore", "Round"])
+def test_a_stages_cost_does_not_hang_on_its_name(tmp_path, name):
+    def costs(name):
+        (tmp_path / f"{name}.py").write_text(TEMPLATE.format("        bump(state)").replace("Mine", name))
+        chain = ["gains", f"{tmp_path / name}.py:{name}"]
+        design = load({"preset": "bank", "chain": chain, "bank": BANK, "gains": {"gains_db": [3] * 4}})
+        found = profile(design, find_target("cortex-m4"), noise(design, 256), every_phase=False)
+        return [spread.mean for spread in found.stages.values()]
+
+    assert costs(name) == costs("Mine")
