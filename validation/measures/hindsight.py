@@ -35,16 +35,8 @@ class Hindsight:
     clean: Array | None = None
     """The talker at each microphone; for a separator, [source, frames, any], estimated if `blind`."""
     timing: Timing | None = None
-
-    @property
-    def guide(self) -> Array:
-        """The float output that says best what is speech. A suppressor keeps more of it where there is no echo."""
-        job = self.job
-        if not (job.core and job.cancels and job.suppresses and self.near is not None and self.clean is None):
-            return self.core
-        inputs = np.zeros_like(self.samples)
-        inputs[:, : job.microphones] = np.clip(np.rint(self.near), *job.core.formats.sample_bound)
-        return aligned(open_float(job.core), inputs)
+    guide: Array | None = None
+    """The core's float output for `near` alone, where that says better than `core` what is speech."""
 
     @classmethod
     def of(
@@ -66,7 +58,7 @@ class Hindsight:
             known = separated(near, core, design.sample_rate) if job.separates else None
         else:
             known = clean.T[:, :, np.newaxis] if job.separates else _as_heard(job, clean, near)
-        return cls(job, samples[own], exact, core, clean is None, heard, near, known, timing)
+        return cls(job, samples[own], exact, core, clean is None, heard, near, known, timing)._guided()
 
     @classmethod
     def of_scene(cls, job: Job, scene: Scene) -> Self:
@@ -79,7 +71,16 @@ class Hindsight:
         scaled = {name: getattr(self, name) for name in ("heard", "near", "clean")}
         exact, core = (np.clip(out, *self.job.design.formats.sample_bound) for out in _in_float(self.job, samples))
         known = {name: gain * sound for name, sound in scaled.items() if sound is not None}
-        return replace(self, samples=samples, exact=exact, core=core, **known)
+        return replace(self, samples=samples, exact=exact, core=core, **known)._guided()
+
+    def _guided(self) -> Self:
+        """A suppressor keeps more of the speech where there is no echo."""
+        job = self.job
+        if not (job.core and job.cancels and job.suppresses and self.near is not None and self.clean is None):
+            return self
+        inputs = np.zeros_like(self.samples)
+        inputs[:, : job.microphones] = np.clip(np.rint(self.near), *job.core.formats.sample_bound)
+        return replace(self, guide=aligned(open_float(job.core), inputs))
 
 
 def read_scene(job: Job, take: Take, frames: int) -> Scene:

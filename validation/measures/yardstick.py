@@ -37,9 +37,8 @@ class Yardstick:
         self._core, clean = cells.of(known.core), known.clean
         if job.cancels or job.suppresses:
             talker = None if clean is None or job.separates else cells.of(clean)
-            self.talker = Talker(
-                job, cells, self._seconds, cells.of(known.heard), cells.of(known.near), cells.of(known.guide), talker
-            )
+            guide = self._core if known.guide is None else cells.of(known.guide)
+            self.talker = Talker(job, cells, self._seconds, cells.of(known.heard), cells.of(known.near), guide, talker)
         if job.separates and clean is not None:
             sources = np.array([power(cells.of(source)).sum(axis=0) for source in clean])
             self.has_two_sources = two_sources.are_two(sources)
