@@ -36,6 +36,7 @@ WEIGHING_COST = 1400
 """Of settling what a frame counts."""
 PAYING_FRAMES = TICK * 27 // 32
 """Of each tick. The call that has the last ones has the tick's own work too."""
+PART_BITS = 4
 
 _BIN_COSTS = (45, 17, 200, 27, 17, 340, 17, 60)
 """Of a bin in each phase, or in each pass of one. They pace the work, and are about the instructions of a Cortex-M4."""
@@ -127,8 +128,8 @@ class Plan(TalkerPlan):
     """The cost that a frame of input pays for, so that the jobs go through all bands in a hop."""
     sample_cost: int
     """What a subband sample takes off that."""
-    most_samples: int
-    """In a tick, in all bands."""
+    samples_to_come: tuple[u16, ...]
+    """The most that all bands can have in the rest of a tick, after each 2^PART_BITS frames."""
     former_words: int
     """Of all those cross filters."""
     staging: int
@@ -207,7 +208,9 @@ def design(keys: Keys, grid: Grid) -> Plan:
         bin_costs=_BIN_COSTS,
         pace=pace,
         sample_cost=sample_cost,
-        most_samples=sum(map(math.ceil, samples)),
+        samples_to_come=tuple(
+            sum(math.ceil(left / band.decimation) for band in grid.bands) for left in range(TICK, -1, -1 << PART_BITS)
+        ),
         former_words=4 * sum(plan.former_taps for plan in plans),
         staging=2 * max(plan.taps for plan in plans) + math.ceil((each_tick + sample_cost * len(samples)) * densest),
         memory=in_q(_MEMORY_SECONDS / hop_seconds / keys.step, COUNT_BITS),

@@ -102,6 +102,22 @@ def test_every_kernel_is_bit_exact(target, tables):
     assert_exact(design, "emulator", target, samples=varied_input(design), chunks=(160, 7, 1, 512))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+def test_a_steady_input_is_bit_exact_on_the_cores(target):
+    if reason := why_not_emulated(TARGETS[target]):
+        pytest.skip(reason)
+    design, states = design_of(), []
+    samples = (np.sin(np.outer(np.arange(3000), (0.31, 0.33))) @ [[20000, -9000], [12000, 20000]]).astype(int)
+    for engine in (open_engine(design, "sim", checked=True), open_engine(design, "emulator", target=target)):
+        with engine:
+            engine.set_signals({"varied": np.array([0])})
+            engine.process(samples)
+            states.append(engine.signals())
+    assert states[0]["band_lagged"].any()
+    np.testing.assert_equal(*states)
+
+
 def rails(design, frames):
     """At 0 Hz and at half the rate they fill a band, and with it every statistic, to its limit."""
     rng, (low, high) = np.random.default_rng(0), design.formats.sample_bound

@@ -1,8 +1,7 @@
 """The order and the pace of the learning's steps. Both forms use this, since it only counts."""
 
 from ....core.language.integers import BANDS, i32
-from ....designer.design import TICK
-from ....designer.stages.bss import PAYING_FRAMES, STEP_BINS, STEP_COST, WEIGHING_COST, BandPlan, Plan
+from ....designer.stages.bss import PART_BITS, PAYING_FRAMES, STEP_BINS, STEP_COST, WEIGHING_COST, BandPlan, Plan
 from ....designer.stages.bss_state import (
     ADD,
     ADVANCE,
@@ -20,13 +19,12 @@ MAX_STEPS = 1 << 20
 
 
 def pay(job: Job, frames: i32, samples: i32) -> None:
-    """A call with more subband samples to filter learns less. Until the tick is over it is taken to have all that it
-    can have, so what it pays in all does not depend on the calls."""
+    """A call with more subband samples to filter learns less. It leaves room for all that can still come in this tick,
+    so what a tick pays does not depend on the calls."""
     job.frames += frames
     job.samples += samples
-    due = min(job.frames, PAYING_FRAMES) * Plan.pace - job.samples * Plan.sample_cost
-    if job.frames < TICK:
-        due = min(due, PAYING_FRAMES * Plan.pace - Plan.most_samples * Plan.sample_cost)
+    most = PAYING_FRAMES * Plan.pace - Plan.samples_to_come[job.frames >> PART_BITS] * Plan.sample_cost
+    due = min(job.frames * Plan.pace, most) - job.samples * Plan.sample_cost
     job.credit += max(due - job.paid, 0)
     job.paid = max(due, job.paid)
 
