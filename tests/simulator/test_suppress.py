@@ -5,10 +5,11 @@ from functools import cache
 import numpy as np
 import pytest
 from exactness import assert_exact
+from programs import require
 from scipy.ndimage import maximum_filter1d
 from scipy.signal import butter, fftconvolve, sosfilt
 
-from barkforge.api import load, open_engine
+from barkforge.api import load, open_engine, profile
 from barkforge.codegen.library import library
 from barkforge.codegen.targets import TARGETS
 from barkforge.validation.scenes.scene import aligned, amplitude, ratio_db
@@ -89,6 +90,19 @@ def test_heliums_bands_give_the_simulators_bits_in_other_designs(spec):
     design = load({"preset": "aec", **spec})
     assert "aec_suppress_helium.h" in library(design, TARGETS["cortex-m55"])
     assert_exact(design, "emulator", "cortex-m55", stress_signal(design)[:2500])
+
+
+@slow
+@pytest.mark.parametrize(
+    ("preset", "target", "most"),
+    [("aec", "cortex-m4", 1600), ("aec", "cortex-m55", 700), ("denoise", "cortex-m4", 700)],
+)
+def test_it_fits_a_small_core(preset, target, most):
+    if target == "cortex-m55":
+        require("qemu-system-arm")
+    found = profile(preset, target=target)
+    assert found.instructions_per_sample.mean <= most
+    assert found.ram_bytes <= 40_000 and found.flash_bytes <= 80_000
 
 
 @pytest.mark.parametrize("level_dbfs", [-16, -40])
