@@ -106,6 +106,8 @@ def cancelling(cases: list[Pairing]) -> Iterator[Row]:
     changed = (case.scene(design, change=True) for case in cases)
     yield from compare(design, changed, {"1 to 4 s after a change": (11, 14)})
     yield from compare(design, (case.scene(design, cut=False) for case in cases), {"uncut response": (10, 20)})
+    design = _design({"preset": "anc", "bank": {"max_latency_ms": 8}})
+    yield from compare(design, (case.scene(design) for case in cases), {"8 ms of latency": (10, 20)})
     for rate, tail_ms in [(8000, 64), (32000, 64), (48000, 64), (16000, 128), (16000, 256), (48000, 256)]:
         design = _design({"preset": "anc", "sample_rate": rate, "anc": {"tail_ms": tail_ms}})
         scenes = (case.scene(design) for case in cases[::3])

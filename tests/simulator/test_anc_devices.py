@@ -79,6 +79,26 @@ def test_a_muted_microphone_loses_nothing(calls):
     assert np.mean(lost) < 6
 
 
+def test_a_mute_may_end_anywhere_in_a_round(calls):
+    _, reference, echo = calls[1]
+    for end in 14 + np.arange(6) * 0.004:
+        microphone = (echo + HISS) * ((TIME < 8) | (end < TIME))
+        assert over(microphone, cancelled(microphone, reference)[:, 0], 14.2, 15.2) > 25
+
+
+def test_a_device_that_moves_is_followed_and_not_held(calls):
+    """Its echo is never all there, which a fitted gain would take for a lower volume."""
+    held, frames = [], np.arange(len(TIME))
+    for talker, reference, echo in calls:
+        moving = np.interp(frames - 6 * np.sin(2 * TIME) - 6, frames, echo)
+        engine = open_engine(ANC, "c")
+        samples = np.rint(np.column_stack([talker / 2 + moving, reference])).clip(-32768, 32767).astype(int)
+        for block in np.split(samples, 100):
+            engine.process(block)
+            held.append(engine.signals()["anc_rounds_held"].any())
+    assert np.mean(held) < 0.015
+
+
 def test_an_echo_beyond_the_tail_gives_no_burst(calls):
     for talker, reference, echo in calls:
         microphone = (talker + np.roll(echo, 1536) + HISS)[: 4 * RATE]
