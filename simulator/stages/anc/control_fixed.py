@@ -74,7 +74,9 @@ def weigh_evidence(state: State, channel: i32, k: i32, surprise_log2: i32) -> No
     bands, whole = state.filters[channel * BANDS :], state.rounds[channel]
     band = bands[k]
     # A band between two tones hears both, and is no broader for it.
-    breadth_q8 = min(band.breadth_q8, max(bands[max(k - 1, 0)].breadth_q8, bands[min(k + 1, BANDS - 1)].breadth_q8))
+    breadth_q8: i32 = band.breadth_q8
+    if k > 0 and k < BANDS - 1:
+        breadth_q8 = min(breadth_q8, max(bands[k - 1].breadth_q8, bands[k + 1].breadth_q8))
     if state.reduction_db_q8 > c.EXACT_DB_Q8:
         surprise_log2 = max(surprise_log2, c.EXACT_SURPRISE_LOG2)
     ratio_q8 = exp2_q16(min(surprise_log2, 16 * OCTAVE) + 8 * OCTAVE)

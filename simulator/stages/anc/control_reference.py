@@ -60,7 +60,9 @@ def follow_breadth(band: Any, plan: BandPlan, x: Line) -> None:
 def weigh_evidence(state: Any, channel: int, k: int, surprise_log2: float) -> None:
     bands, whole = state.filters[channel * BANDS :], state.rounds[channel]
     band = bands[k]
-    breadth_q8 = min(band.breadth_q8, max(bands[max(k - 1, 0)].breadth_q8, bands[min(k + 1, BANDS - 1)].breadth_q8))
+    breadth_q8 = band.breadth_q8
+    if k > 0 and k < BANDS - 1:
+        breadth_q8 = min(breadth_q8, max(bands[k - 1].breadth_q8, bands[k + 1].breadth_q8))
     if state.reduction_db_q8 > c.EXACT_DB_Q8:
         surprise_log2 = max(surprise_log2, c.EXACT_SURPRISE_LOG2)
     ratio = exp2_of(min(surprise_log2, 16 * OCTAVE))

@@ -26,7 +26,8 @@ from .scaling_fixed import exponent_gap, primary_exponent
 def correlation_q15(plan: BandPlan, lines: Array[Complex]) -> Pair:
     """Of the references' last samples with those one earlier."""
     count = min(c.COLOUR_PERIODS * plan.period, plan.taps)
-    energy: i64 = 1
+    # With fine bits each product is rounded down, which must not outweigh a faint reference's energy.
+    energy: i64 = REFERENCES * count if FINE_BITS else 1
     lag_re: i64 = 0
     lag_im: i64 = 0
     for r in range(REFERENCES):
