@@ -140,7 +140,7 @@ ONE_SIDE = (
     _close("3005", "1998", _LONG, (10, 55), 1),
     _close("aew", "1998", _NARROW, (-65, -25), 1.1),
 )
-"""These and the meetings are held out too."""
+"""These are held out too. The meetings guided the rule for a first turn."""
 MEETINGS = (
     Meeting(("1998", "3005"), (330, 0), (330, 30)),
     Meeting(("aew", "1998"), (0, 60), (0, 30)),
