@@ -6,7 +6,7 @@ Each mixture is run with each fault. The true loss is taken from the clean sourc
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,7 +68,7 @@ def mixture(job: Job, sources: Sources, seconds: float, seed: int) -> Scene:
         images = bss.images_of([speech, other], rooms, rms)
         return Scene(f"mixture {seed}", to_samples(images.sum(axis=0), design), {"images": images})
     if not job.cancels:
-        scene: Scene = pipeline(design).scene(design, sources, seconds, level, seed)
+        scene: Scene = pipeline(design).scene(design, replace(sources, rate=design.sample_rate), seconds, level, seed)
         return Scene(f"mixture {seed}", scene.samples, scene.truth)
     played = sources.sound("speech" if job.suppresses else _NOISES[seed % 3], frames, seed + 4)
     # Every fourth room is longer than the tail, and every seventh reference is weak.
