@@ -70,14 +70,18 @@ def test_a_delay_is_found_and_then_costs_under_1_db(delay):
         assert -16 < (delay - found[-1]) / 16 < 22
         early_ms.append((delay - found[-1]) / 16)
         engine.reset()
-        typed_in.reset()
-        typed_in.set_reference_delay(int(found[-1]))  # the same place in the tail, which speech finds sooner if early
         # Both get as long to learn: from the move, and the tail that must fill after it.
         search = (np.argmax(found > found[-1] - 45) + 2) * RATE // 10 if delay else 0
-        losses.append(removed(typed_in, echo, 7, 12, talker, far, search) - removed(engine, echo, 7, 12, talker, far))
+        reached = removed(engine, echo, 7, 12, talker, far)
+        for typed in (int(found[-1]), delay):
+            typed_in.reset()
+            typed_in.set_reference_delay(typed)
+            losses.append(removed(typed_in, echo, 7, 12, talker, far, search) - reached)
         assert engine.telemetry()["delay_samples"] == pytest.approx(delay - 100, abs=190)
         assert engine.telemetry()["drift_ppm"] == 0
-    assert np.mean(losses) < 1, losses
+    assert np.mean(losses[::2]) < 1, losses
+    # An echo at the tail's very start is learnt sooner than one behind the search's margin.
+    assert np.mean(losses[1::2]) < (2 if delay else 1), losses
     assert np.percentile(early_ms, 90) < 15
 
 
