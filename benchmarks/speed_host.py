@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -45,7 +46,7 @@ def engines(preset: str, audio: Path | None) -> Iterator[Row]:
 
 
 def commands(preset: str, audio: Path | None) -> Iterator[Row]:
-    """Seconds with warm caches, and the peak memory of `run`."""
+    """Seconds of CPU with warm caches, and the peak memory of `run`."""
     design = load(preset)
     second = scene(design, audio, _SECONDS)[: design.sample_rate]
     with tempfile.TemporaryDirectory() as folder:
@@ -56,7 +57,7 @@ def commands(preset: str, audio: Path | None) -> Iterator[Row]:
         for name, arguments in {
             "help": ["--help"],
             "generate": ["generate", preset, "-o", preset],
-            "build": ["build", preset, "-o", preset],
+            "build": ["build", preset, "-o", preset, "-j1"],
             "run_1_s": ["run", preset, "1.wav", "-o", "out.wav"],
         }.items():
             row[name], memory = min(_command(folder, arguments) for _ in range(2))
@@ -95,12 +96,17 @@ def _speex(state: ctypes.c_void_p, samples: Array) -> Callable[[], object]:
 
 
 def _command(folder: str, arguments: list[str]) -> tuple[float, int]:
-    """Seconds, and megabytes at the peak. That is sampled, since a child's ru_maxrss starts at its parent's."""
-    start, peak = time.perf_counter(), 0
+    """Seconds of CPU, and megabytes at the peak: sampled, since a child's ru_maxrss starts at its parent's."""
+    start, peak = _children_seconds(), 0
     process = psutil.Popen([sys.executable, "-m", "barkforge.cli", *arguments], cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.005)
     if process.returncode:
         raise SystemExit(f"barkforge {' '.join(arguments)} failed")
-    return time.perf_counter() - start, peak >> 20
+    return _children_seconds() - start, peak >> 20
+
+
+def _children_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
