@@ -32,7 +32,7 @@ def main() -> None:
     options = parser.parse_args()
     parts: dict[str, Callable[[str, Path | None], Iterator[Row]]] = {
         "targets": partial(speed_targets.targets, peers=not options.no_peers),
-        "variants": partial(speed_targets.variants, peers=not options.no_peers),
+        "variants": speed_targets.variants,
         "calls": speed_targets.calls,
         "engines": speed_host.engines,
         "commands": speed_host.commands,

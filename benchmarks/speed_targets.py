@@ -69,12 +69,12 @@ def targets(preset: str, audio: Path | None, peers: bool) -> Iterator[Row]:
         yield from _compared(preset, design, target, _toolchains(target, ("",)), samples, peers)
 
 
-def variants(preset: str, audio: Path | None, peers: bool) -> Iterator[Row]:
+def variants(preset: str, audio: Path | None) -> Iterator[Row]:
     """Other rates, tails and profiles on Cortex-M4."""
     for label, spec in specs(preset).items():
         if label != preset:
             design = load(spec)
-            yield from _compared(label, design, TARGETS["cortex-m4"], [ZIG], _samples(design, audio), peers)
+            yield from _compared(label, design, TARGETS["cortex-m4"], [ZIG], _samples(design, audio), peers=False)
 
 
 def calls(preset: str, audio: Path | None) -> Iterator[Row]:
@@ -101,7 +101,7 @@ def _compared(
 ) -> Iterator[Row]:
     """The ratios are to the first row."""
     counts = [("barkforge", _ours(design, target, toolchain, samples)) for toolchain in toolchains]
-    name, builds = _peer_of(label, target)
+    name, builds = ("portable C", _portable) if target.name == "hexagon" else _PEERS.get(label, ("", None))
     if peers and builds and (theirs := list(builds(design, target, samples))):
         cycles = min((count.cycles for count in theirs if count.cycles), default=None)
         counts.append((name, replace(min(theirs, key=lambda count: count.instructions), cycles=cycles)))
@@ -198,8 +198,8 @@ def _speex(design: Design, target: Target, samples: Array) -> Iterator[Count]:
         # The speech, which is half of the power, is meant to stay.
         return _at_least("power removed", ratio_db(samples[-COUNTED:, 0], out[-COUNTED:]), 1)
 
-    if not (tail := speex_tail(design)):
-        return
+    tail = speex_tail(design)
+    assert tail
     builds = [("fixed", toolchain) for toolchain in _toolchains(target, ("", "-O3"))]
     if target.name in _FLOAT_UNITS:
         gcc, zig = _FLOAT_UNITS[target.name]
@@ -214,9 +214,4 @@ def _speex(design: Design, target: Target, samples: Array) -> Iterator[Count]:
         yield replace(count, compiler=f"{count.compiler}, {build}")
 
 
-def _peer_of(label: str, target: Target) -> tuple[str, Callable[[Any, Target, Array], Iterator[Count]] | None]:
-    if target.name == "hexagon":
-        return "portable C", _portable
-    if label == "paper-bank":
-        return "CMSIS-DSP", _cmsis
-    return "SpeexDSP", _speex if label.startswith("anc") else None
+_PEERS = {"paper-bank": ("CMSIS-DSP", _cmsis), "anc": ("SpeexDSP", _speex)}
