@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator, model_validator
-from scipy.signal import butter
 
 from ...core import engine
 from ...core.language.integers import BANDS, i16, i32, u16, u32
@@ -254,8 +253,13 @@ def _highpass(keys: Keys, grid: Grid) -> tuple[int, ...]:
     """A filter with real taps treats a subband as it would the audio. The corner keeps clear of the band's top."""
     band = grid.bands[0]
     corner_hz = min(keys.highpass_hz, 0.6 * band.high_hz, 0.35 * band.rate_hz)
-    forward, back = butter(2, corner_hz, "highpass", fs=band.rate_hz) if corner_hz >= 1 else ([0], [1, 0, 0])
-    return tuple(in_q(float(tap), HIGHPASS_BITS) for tap in (forward[0], -back[1], -back[2]))
+    if corner_hz < 1:
+        return 0, 0, 0
+    # A Butterworth section by the bilinear transform. scipy.signal would add a second to every command.
+    k = math.tan(math.pi * corner_hz / band.rate_hz)
+    gain = 1 / (1 + math.sqrt(2) * k + k * k)
+    taps = gain, 2 * (1 - k * k) * gain, -(1 - math.sqrt(2) * k + k * k) * gain
+    return tuple(in_q(tap, HIGHPASS_BITS) for tap in taps)
 
 
 def design(keys: Keys, grid: Grid) -> Plan:
