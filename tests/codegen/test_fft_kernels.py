@@ -40,7 +40,7 @@ def test_the_machine_code_is_the_simulator(core, seed):
 @pytest.mark.parametrize("core", [*CORES[2:], "cortex-a53", "hexagon"])
 def test_the_references_go_through_their_own_window(core):
     if core == "hexagon":
-        require("qemu-hexagon")
+        require("qemu-hexagon-static")
     design = load({"preset": "anc", "anc": {"tail_ms": 1}})
     samples = np.random.default_rng(0).integers(-32768, 32768, (600, 2)).astype(np.int16)
     assert design.bank.reference_analysis
