@@ -36,12 +36,9 @@ WEIGHING_COST = 1400
 """Of settling what a frame counts."""
 PAYING_FRAMES = TICK * 27 // 32
 """Of each tick. The call that has the last ones has the tick's own work too."""
-PART_BITS = 4
 
 _BIN_COSTS = (45, 17, 200, 27, 17, 340, 17, 60)
 """Of a bin in each phase, or in each pass of one. They pace the work, and are about the instructions of a Cortex-M4."""
-_FILTERING = 0.6
-"""The audio's path costs about this much of the learning."""
 _STEP_POINTS = 256
 """A step makes as many passes of a transform as have this many points."""
 _MIN_SIZE = 8
@@ -126,10 +123,6 @@ class Plan(TalkerPlan):
     bin_costs: tuple[u16, ...]
     pace: int
     """The cost that a frame of input pays for, so that the jobs go through all bands in a hop."""
-    sample_cost: int
-    """What a subband sample takes off that."""
-    samples_to_come: tuple[u16, ...]
-    """The most that all bands can have in the rest of a tick, after each 2^PART_BITS frames."""
     former_words: int
     """Of all those cross filters."""
     staging: int
@@ -181,9 +174,7 @@ def design(keys: Keys, grid: Grid) -> Plan:
         plans.append(_plan(keys, grid, band, plans, delay, hop_seconds))
     most = max(sizes)
     work = sum(_cost(plan, solving=False) + _cost(plan, solving=True) * 2 / plan.turns for plan in plans)
-    each_tick, samples = work * tick / hop_seconds, [TICK / band.decimation for band in grid.bands]
-    sample_cost = round(each_tick * _FILTERING / max(sum(samples), len(samples)))
-    pace = math.ceil((each_tick + sample_cost * sum(samples)) / PAYING_FRAMES)
+    pace = math.ceil(work * tick / hop_seconds / PAYING_FRAMES)
     densest = max(2 * plan.taps / (_cost(plan, solving=False) + _cost(plan, solving=True)) for plan in plans)
     bits, angles = most.bit_length() - 1, 2 * np.pi * np.arange(most // 2) / most
     overlaps = _SUBTRACTED / (1 + np.sqrt(1 - (np.arange(OVERLAP_STEPS) + 0.5) / OVERLAP_STEPS))
@@ -207,12 +198,8 @@ def design(keys: Keys, grid: Grid) -> Plan:
         last_leader=sum(band.low_hz < _LEADING_HZ[1] for band in grid.bands) - 1,
         bin_costs=_BIN_COSTS,
         pace=pace,
-        sample_cost=sample_cost,
-        samples_to_come=tuple(
-            sum(math.ceil(left / band.decimation) for band in grid.bands) for left in range(TICK, -1, -1 << PART_BITS)
-        ),
         former_words=4 * sum(plan.former_taps for plan in plans),
-        staging=2 * max(plan.taps for plan in plans) + math.ceil((each_tick + sample_cost * len(samples)) * densest),
+        staging=2 * max(plan.taps for plan in plans) + math.ceil(pace * PAYING_FRAMES * densest),
         memory=in_q(_MEMORY_SECONDS / hop_seconds / keys.step, COUNT_BITS),
         moved_memory=in_q(0.35 / hop_seconds, COUNT_BITS),
         moved=in_q(0.3 / tick, 15),

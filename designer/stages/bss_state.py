@@ -133,10 +133,7 @@ class Job(Record):
     """Says whose filter is solved."""
     credit: i32 = member(whole=True)
     frames: i32 = member(whole=True)
-    """Of this tick so far."""
-    samples: i32 = member(whole=True)
-    """Likewise, in all bands."""
-    paid: i32 = member(whole=True)
+    """Those of this tick that have paid."""
     live: i32 = member(bound=_FLAG, whole=True)
     """If not, the steps only pass the time."""
     shares: Array[i32] = array(2, fraction_bits=15, bound=_FRACTION)

@@ -50,6 +50,19 @@ def test_random_chains_give_the_same_bits_everywhere_at_any_chunking(seed):
     np.testing.assert_allclose(np.concatenate(pieces), whole.process(samples), atol=1e-3 * design.formats.full_scale)
 
 
+@pytest.mark.parametrize("preset", [pytest.param("voice", marks=pytest.mark.slow), "bss"])
+def test_work_that_is_spread_over_calls_gets_as_far_however_they_are_cut(preset):
+    design = load(preset)
+    samples = synthetic_scene(design, 1).samples
+    whole, cut = open_engine(design, "c"), open_engine(design, "c")
+    for piece in np.array_split(samples[: 97 * 40], 40):
+        whole.process(piece)
+        for frame in piece:
+            cut.process(frame[np.newaxis])
+        expected = whole.signals()
+        assert [name for name, values in cut.signals().items() if not np.array_equal(values, expected[name])] == []
+
+
 @pytest.mark.parametrize("preset", preset_names())
 def test_plain_python_gives_the_same_bits(preset):
     """`verify` looks for a fault's line in this way. `denoise` has ports with no other end."""

@@ -119,7 +119,7 @@ def work(state: State, step_q8: i32) -> None:
 def catch_up(state: State, learning: bool) -> None:
     """What the jobs and the audio's path have for each other changes hands."""
     state.clock = (state.clock + 1) & (SLIDE_TICKS - 1)
-    state.job.frames = state.job.samples = state.job.paid = rebalanced = 0
+    state.job.frames = rebalanced = 0
     for k in range(BANDS):
         plan, band = Plan.plans[k], state.bands[k]
         if k & (SLIDE_TICKS - 1) == state.clock:
@@ -191,13 +191,11 @@ def init(state: State) -> None:
 
 
 def run(state: State, channels: Array[Subbands]) -> None:
-    samples = 0
     for k in range(BANDS):
-        samples += channels[0].count[k]
         for n in range(channels[0].count[k]):
             filter_newest(state, k, channels[0].samples[k][n:], channels[1].samples[k][n:])
     step_q8 = 0 if state.frozen else state.step_q8
-    pay(state.job, channels[0].frames, samples)
+    pay(state.job, channels[0].frames)
     for _ in range(MAX_STEPS):
         if state.job.credit <= 0:
             break

@@ -1,7 +1,7 @@
 """The order and the pace of the learning's steps. Both forms use this, since it only counts."""
 
 from ....core.language.integers import BANDS, i32
-from ....designer.stages.bss import PART_BITS, PAYING_FRAMES, STEP_BINS, STEP_COST, WEIGHING_COST, BandPlan, Plan
+from ....designer.stages.bss import PAYING_FRAMES, STEP_BINS, STEP_COST, WEIGHING_COST, BandPlan, Plan
 from ....designer.stages.bss_state import (
     ADD,
     ADVANCE,
@@ -18,15 +18,11 @@ MAX_STEPS = 1 << 20
 """More than any run pays for."""
 
 
-def pay(job: Job, frames: i32, samples: i32) -> None:
-    """A call with more subband samples to filter learns less. It leaves room for all that can still come in this tick,
-    so what a tick pays does not depend on the calls."""
-    job.frames += frames
-    job.samples += samples
-    most = PAYING_FRAMES * Plan.pace - Plan.samples_to_come[job.frames >> PART_BITS] * Plan.sample_cost
-    due = min(job.frames * Plan.pace, most) - job.samples * Plan.sample_cost
-    job.credit += max(due - job.paid, 0)
-    job.paid = max(due, job.paid)
+def pay(job: Job, frames: i32) -> None:
+    """By frames alone: whatever a call has paid must stay paid, however the stream is cut."""
+    paying = min(frames, PAYING_FRAMES - job.frames)
+    job.frames += paying
+    job.credit += paying * Plan.pace
 
 
 def transforms(phase: i32) -> bool:
