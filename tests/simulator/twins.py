@@ -124,8 +124,8 @@ class Twins:
             self.covered.add(name)
             self.after.adopt(self.fixed.signals())
             for key, got in self._own(self.after).items():
-                # The regulariser is a power of two, so it is only as fine as a logarithm.
-                lsb = self._lsb[key] + (key == "regulariser") * 0.003 * np.abs(got)
+                # These come from a power of two, so they are only as fine as a logarithm.
+                lsb = self._lsb[key] + (key in ("regulariser", "shares")) * 0.003 * np.abs(got)
                 self.differences[name, key].add(state[key] - before[key], got - state[key], lsb)
             if result is not None and expected is not None:
                 self.differences[name, "result"].add(expected, complex(result.real, result.imag) - expected)
