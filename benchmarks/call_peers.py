@@ -42,6 +42,11 @@ def aec3(microphone: Array, reference: Array) -> Array:
     return _webrtc(rtc.AudioProcessingModule(echo_cancellation=True, high_pass_filter=True), 128, microphone, reference)
 
 
+def aec3_and_suppressor(microphone: Array, reference: Array) -> Array:
+    module = rtc.AudioProcessingModule(echo_cancellation=True, noise_suppression=True, high_pass_filter=True)
+    return _webrtc(module, 128 + 96, microphone, reference)
+
+
 def webrtc_suppressor(microphone: Array) -> Array:
     return _webrtc(rtc.AudioProcessingModule(noise_suppression=True, high_pass_filter=True), 96, microphone, None)
 

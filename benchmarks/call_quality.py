@@ -1,6 +1,6 @@
 """The generated C of `aec` and `denoise` beside WebRTC, SpeexDSP and RNNoise, in one run.
 
-python benchmarks/call_quality.py --audio DIR --devices DIR
+python benchmarks/call_quality.py --audio DIR [--devices DIR | --held-out]
 
 It needs the extra `peers`, `pip install --no-deps pyrnnoise`, and Debian's libspeexdsp1.
 """
@@ -17,6 +17,7 @@ import typer
 from call_peers import RATE, pcm
 from scipy.ndimage import maximum_filter1d
 from scipy.signal import fftconvolve
+from scipy.stats import sem
 
 from barkforge.api import open_engine
 from barkforge.cli.output import print_table
@@ -38,16 +39,20 @@ def ours(spec: Any, kind: str = "c") -> System:
     return run
 
 
-def compare(cases: Iterable[trials.Trial], systems: Mapping[str, System]) -> list[Row]:
+def compare(cases: Iterable[trials.Trial], systems: Mapping[str, System]) -> Iterator[Row]:
+    """The means, and the last system's lead over the best of the others, with its standard error. SpeexDSP does not
+    search for the delay, so it is told one that is known."""
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for case in cases:
+        told = (case.inputs[0], *(np.pad(each, (case.delay, 0))[: len(each)] for each in case.inputs[1:]))
         for name, system in systems.items():
-            for figure, value in case.score(system(*case.inputs)).items():
+            for figure, value in case.score(system(*(told if name == "SpeexDSP" else case.inputs))).items():
                 scores[figure][name].append(value)
-    return [
-        {"figure": figure, "cases": len(row[name]), **{name: f"{np.mean(each):.2f}" for name, each in row.items()}}
-        for figure, row in scores.items()
-    ]
+    for figure, row in scores.items():
+        *others, last = row.values()
+        leads = np.subtract(last, max(others, key=np.mean))
+        means = {name: f"{np.mean(each):.2f}" for name, each in row.items()}
+        yield {"figure": figure, "cases": len(last), **means, "lead": f"{leads.mean():.2f} ± {sem(leads):.2f}"}
 
 
 def _activity(preset: str, *inputs: Array) -> Array:
@@ -85,19 +90,30 @@ def voice_activity(audio: Path) -> Iterator[Row]:
 
 def main(
     audio: Annotated[Path, typer.Option(envvar="BARKFORGE_AUDIO", help="speech/, noise/, music/, rir/")],
-    devices: Annotated[Path, typer.Option(envvar="BARKFORGE_DEVICES", help="index.tsv, and the calls that it lists")],
+    devices: Annotated[
+        Path | None, typer.Option(envvar="BARKFORGE_DEVICES", help="index.tsv, and the calls that it lists")
+    ] = None,
+    held_out: Annotated[bool, typer.Option(help="Other talkers and simulated devices. Never tune on these.")] = False,
 ) -> None:
     cancellers = {"AEC3": peers.aec3, "SpeexDSP": peers.speex_aec, "aec": ours("aec")}
     suppressors = {"WebRTC": peers.webrtc_suppressor, "SpeexDSP": peers.speex_suppressor, "RNNoise": peers.rnnoise}
-    tables = {
-        "Real devices: AECMOS": lambda: compare(trials.device_calls(devices), cancellers),
-        "A talker over playback: wideband PESQ": lambda: compare(trials.barge_ins(audio), cancellers),
-        "Noise: wideband PESQ": lambda: compare(trials.noisy_speech(audio), suppressors | {"denoise": ours("denoise")}),
-        "Voice activity: per cent right": lambda: list(voice_activity(audio)),
-    }
+    noises, tables = trials.sounds(audio, "noise"), {}
+    if held_out:
+        import call_held_out
+
+        talkers, cancellers = call_held_out.talkers(), {"AEC3 and NS": peers.aec3_and_suppressor} | cancellers
+        tables["Simulated devices: AECMOS"] = compare(call_held_out.calls(noises), cancellers)
+    else:
+        talkers = trials.sounds(audio, "speech")
+        if devices:
+            tables["Real devices: AECMOS"] = compare(trials.device_calls(devices), cancellers)
+        tables["A talker over playback: wideband PESQ"] = compare(trials.barge_ins(audio), cancellers)
+        tables["Voice activity: per cent right"] = voice_activity(audio)
+    suppressors["denoise"] = ours("denoise")
+    tables["Noise: wideband PESQ"] = compare(trials.noisy_speech(talkers, noises), suppressors)
     for title, rows in tables.items():
         print(f"\n{title}")
-        print_table(rows())
+        print_table(list(rows))
 
 
 if __name__ == "__main__":

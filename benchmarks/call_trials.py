@@ -1,7 +1,7 @@
 """The recordings and mixtures that `call_quality.py` scores. The suppressor's model was trained on none of them."""
 
 import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -27,6 +27,8 @@ class Trial(NamedTuple):
     inputs: tuple[Array, ...]
     score: Callable[[Array], dict[str, float]]
     """From an output to figures by name."""
+    delay: int = 0
+    """The echo's, in samples, where it is known."""
 
 
 def read(path: Path) -> Array:
@@ -46,7 +48,7 @@ def sounds(audio: Path, kind: str) -> list[Array]:
     return [read(path) for path in sorted(audio.glob(f"{kind}/*.wav"))]
 
 
-def _opinion(kind: str, start: int, microphone: Array, reference: Array, out: Array) -> dict[str, float]:
+def opinion(kind: str, start: int, microphone: Array, reference: Array, out: Array) -> dict[str, float]:
     """AECMOS takes under 20 s, so longer calls are scored in equal pieces."""
     talk, names = _AECMOS[kind]
     whole = np.clip([reference, microphone, out], -1, 1)[:, start:].astype(np.float32)
@@ -55,7 +57,7 @@ def _opinion(kind: str, start: int, microphone: Array, reference: Array, out: Ar
     return {name: float(np.mean([score[key] for score in scores])) for name, key in names.items()}
 
 
-def _pesq(name: str, talker: Array, out: Array) -> dict[str, float]:
+def talker_pesq(name: str, talker: Array, out: Array) -> dict[str, float]:
     """The talker is at the end of the output."""
     return {name: pesq(RATE, talker, out[-len(talker) :], "wb")}
 
@@ -63,7 +65,7 @@ def _pesq(name: str, talker: Array, out: Array) -> dict[str, float]:
 def device_calls(devices: Path) -> Iterator[Trial]:
     for row in csv.DictReader((devices / "index.tsv").read_text().splitlines(), delimiter="\t"):
         inputs = tuple(read(devices / f"{row['name']}_{side}.flac") for side in ("mic", "ref"))
-        yield Trial(inputs, partial(_opinion, row["kind"], round(float(row["score_from_s"]) * RATE), *inputs))
+        yield Trial(inputs, partial(opinion, row["kind"], round(float(row["score_from_s"]) * RATE), *inputs))
 
 
 def barge_ins(audio: Path) -> Iterator[Trial]:
@@ -75,18 +77,18 @@ def barge_ins(audio: Path) -> Iterator[Trial]:
         echo = at(fftconvolve(reference, room), -26, 20) + hiss(-80, 20)
         for under in (0, 10, 20):
             talker = at(near, -26 - under, 10)
-            score = partial(_pesq, f"{under} dB under the echo", talker)
+            score = partial(talker_pesq, f"{under} dB under the echo", talker)
             yield Trial((echo + np.pad(talker, (10 * RATE, 0)), reference), score)
         talker = at(near, -26, 15)
-        yield Trial((talker, reference[: len(talker)]), partial(_pesq, "No echo", talker[5 * RATE :]))
+        yield Trial((talker, reference[: len(talker)]), partial(talker_pesq, "No echo", talker[5 * RATE :]))
 
 
-def noisy_speech(audio: Path) -> Iterator[Trial]:
+def noisy_speech(speech: Sequence[Array], noises: Sequence[Array]) -> Iterator[Trial]:
     """Each noise under three talkers, who take turns; and each talker alone."""
-    talkers = [at(talker, -26, 10) for talker in sounds(audio, "speech")]
-    for index, (noise, _) in enumerate(product(sounds(audio, "noise"), range(3))):
+    talkers = [at(talker, -26, 10) for talker in speech]
+    for index, (noise, _) in enumerate(product(noises, range(3))):
         talker = talkers[index % len(talkers)]
         for snr in (5, 15):
-            yield Trial((talker + at(noise, -26 - snr, 10),), partial(_pesq, f"SNR {snr} dB", talker))
+            yield Trial((talker + at(noise, -26 - snr, 10),), partial(talker_pesq, f"SNR {snr} dB", talker))
     for talker in talkers:
-        yield Trial((talker,), partial(_pesq, "Clean", talker))
+        yield Trial((talker,), partial(talker_pesq, "Clean", talker))

@@ -1,4 +1,4 @@
-"""Fetches the peers' sources from the package registries into a folder that git ignores. Needs Debian and npm."""
+"""Fetches the peers' sources and test data from the registries into a folder that git ignores. Needs Debian and npm."""
 
 import subprocess
 import sys
@@ -23,6 +23,16 @@ def cmsis_core() -> Path:
 
 def speexdsp() -> Path:
     return _unpacked("speexdsp", _apt_source)
+
+
+def debian(package: str) -> Path:
+    """The files of a package, which is not installed."""
+
+    def download(scratch: Path) -> None:
+        _run(scratch, "apt-get", "download", package)
+        _run(scratch, "sh", "-c", "dpkg-deb --fsys-tarfile *.deb | gzip -1 > files.tgz")
+
+    return _unpacked(package, download)
 
 
 def _apt_source(scratch: Path) -> None:
