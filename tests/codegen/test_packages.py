@@ -99,7 +99,20 @@ def example_output(kind, spec, frames, folder):
     return out[-frames.size :].reshape(frames.shape)  # Zephyr's plays silence first
 
 
-@pytest.mark.parametrize("kind", EXAMPLES)
+@pytest.mark.parametrize(
+    ("kind", "io"),
+    [("zephyr", {"output_slots": 2}), ("esp-idf", {"layout": "planar"})],
+    ids=["narrower output", "planar"],
+)
+def test_the_example_takes_the_slots_that_io_names(kind, io, tmp_path):
+    spec = SPEC | {"io": {"slot_bits": 32, "slots": 4, "inputs": [2], "gain_shift": 1, "outputs": [1]} | io}
+    frames = np.random.default_rng(0).integers(-9000, 9000, (512, 4), np.int32)
+    wanted = np.zeros_like(frames)
+    wanted[:, 1:2] = open_engine(SPEC, "sim").process(2 * frames[:, 2:3])
+    assert np.array_equal(example_output(kind, spec, frames << 16, tmp_path), wanted << 16)
+
+
+@pytest.mark.parametrize("kind", ["esp-idf", "arduino"])
 def test_the_example_processes_the_first_slot(kind, tmp_path):
     frames = np.random.default_rng(0).integers(-9000, 9000, (512, 2), np.int16)
     wanted = open_engine(SPEC, "sim").process(frames[:, :1])
