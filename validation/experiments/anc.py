@@ -45,7 +45,7 @@ def run(audio: Path | None, out: Path, *, quick: bool, progress: Progress) -> di
     plots = bank.run(audio, out, quick=True, progress=quiet)["plots"]
     plots += anc_plots.save_all(out, path, sweeps, curves, subbands, spreads)
     results = [_result(noise, name, curve) for noise in NOISES for name, curve in curves[noise].items()]
-    claims = _claims(curves, fastest, spreads)
+    claims = _claims(curves, subbands, fastest, spreads)
     return {
         "title": "Noise cancelling",
         "summary": (
@@ -84,11 +84,12 @@ def _result(noise: str, name: str, curve: Curve) -> Row:
 
 
 def _claims(
-    curves: dict[str, dict[str, Curve]], fastest: dict[str, list[float]], spreads: dict[str, list[Row]]
+    curves: dict[str, dict[str, Curve]],
+    subbands: dict[str, Curve],
+    fastest: dict[str, list[float]],
+    spreads: dict[str, list[Row]],
 ) -> list[Row]:
     """Each with its measure in both banks, and whether Bark comes out ahead."""
-    subbands = {name: curves["speech"][f"{name}, float"] for name in BANKS}
-
     middle = len(subbands["Bark"].snr_db) * 2 // 3
     early = [np.std(np.subtract(subbands[name].residual_db[middle], subbands[name].uncancelled_db)) for name in BANKS]
     lowest = [spreads[name][0]["passband_condition_db"] for name in BANKS]
@@ -101,11 +102,7 @@ def _claims(
     for noise in NOISES:
         pair = [curves[noise][f"{name}, float"] for name in BANKS]
         rows += [
-            claim(
-                f"Bark converges faster: {noise}",
-                f"best SNR in sweep {_EARLY}, dB",
-                fastest[noise],
-            ),
+            claim(f"Bark converges faster: {noise}", f"best SNR in sweep {_EARLY}, dB", fastest[noise]),
             claim(f"Bark ends higher: {noise}", "last SNR, dB", [c.snr_db[-1] for c in pair]),
             claim(f"Bark sounds better: {noise}", "last PESQ", [c.pesq[-1] for c in pair]),
         ]

@@ -53,7 +53,7 @@ def run(audio: Path | None, out: Path, *, quick: bool, progress: Progress) -> di
     results = [
         _result(other, name, mixtures[other], curve) for other in NOISES for name, curve in curves[other].items()
     ]
-    claims = [claim for other in NOISES for claim in _claims(other, curves[other])]
+    claims = [row for other in NOISES for row in _claims(other, curves[other])]
     return {
         "title": "Separation",
         "summary": (
