@@ -169,7 +169,7 @@ class ChainModel(Model[ChainDesign]):
         lines, runs = np.ascontiguousarray(samples.T, np.int64 if self.exact else np.float64), len(cuts) - 1
         self._views[place].at_audio(lines, cuts)
         for step in self._steps[place]:
-            self.stages[step.link.name].drive(step.role, runs, ticks)
+            self._drive(step, lines, runs, ticks)
             if self._shows(step):
                 own = lines[: step.link.outputs]
                 own[:] = self._tapped(step.link.name, own.T).T
@@ -182,11 +182,19 @@ class ChainModel(Model[ChainDesign]):
         for index, step in enumerate(self._steps["bands"]):
             if exponents is not None and index == self.design.scaled_steps:
                 scaling.at_true_scale(values, exponents, bands)
-            self.stages[step.link.name].drive(step.role, runs, ticks)
+            self._drive(step, values, runs, ticks)
             if self._shows(step):
                 own = values[: step.link.outputs]
                 own[:] = self._tapped(step.link.name, block._replace(values=own)).values
         return block._replace(values=np.ascontiguousarray(values[: self.design.bank.outputs], block.values.dtype))
+
+    def _drive(self, step: Step, values: Array, runs: int, ticks: int) -> None:
+        """An integer form that stands in for a float one may count on samples that fit their type."""
+        stage = self.stages[step.link.name]
+        if stage.checked and not self.exact and step.role not in step.link.stage.float_functions:
+            parts = values.view(np.float64)
+            np.clip(parts, *self.design.formats.sample_bound, out=parts)
+        stage.drive(step.role, runs, ticks)
 
     def _shows(self, step: Step) -> bool:
         return self.tap is not untapped and step.role == "run" and not step.link.covers

@@ -58,6 +58,11 @@ def test_a_stage_may_leave_fewer_channels():
     assert np.abs(open_engine(design).process(samples) - wanted).max() < 8
 
 
+def test_an_integer_form_gets_samples_that_fit_in_float_too():
+    design = design_of("gains", "Mix", microphones=3, gains={"gains_db": [12] * 4})
+    assert open_engine(design, "float").process(noise(design, peak=32767)[:, [0, 0, 0]]).max() > 32767
+
+
 def test_a_side_signal_may_go_back_up_the_chain():
     design = design_of("Duck", "Meter", microphones=2)
     assert_exact(design)
