@@ -260,4 +260,5 @@ def _delay(kind: str, cause: str, keys: dict[str, int], channel: str, wait_ms: i
     if wait_ms == 0:
         return Finding(kind, cause, "align finds it")
     keys[f"{channel}_delay_ms"] = wait_ms
-    return Finding(kind, cause, f"set anc.{channel}_delay_ms = {wait_ms}")
+    other = "; a chain with align, as in aec and voice, finds up to align.max_delay_ms itself" * (kind == "early")
+    return Finding(kind, cause, f"set anc.{channel}_delay_ms = {wait_ms}{other}")
