@@ -38,7 +38,7 @@ enum { I2S_FMT_DATA_FORMAT_I2S, I2S_FMT_DATA_FORMAT_PCM_SHORT };
 #define i2s_write(device, block, bytes) give(block, bytes)
 #elif defined(ESP_IDF)
 typedef int i2s_chan_handle_t, i2s_data_bit_width_t;
-typedef struct { bool auto_clear; } i2s_chan_config_t;
+typedef struct { bool auto_clear; uint32_t dma_frame_num; } i2s_chan_config_t;
 typedef struct { int clk_cfg, slot_cfg; struct { int mclk, bclk, ws, dout, din; } gpio_cfg; } i2s_std_config_t, i2s_tdm_config_t;
 enum { I2S_GPIO_UNUSED, GPIO_NUM_4, GPIO_NUM_5, GPIO_NUM_18, GPIO_NUM_19 };
 #define I2S_CHANNEL_DEFAULT_CONFIG(port, role) {0}
