@@ -20,6 +20,8 @@ def main(recording: str, result: str) -> None:
     samples, rate = soundfile.read(recording, dtype="int16")
     chosen, blocks = 0, []
     with open_engine(Path(__file__).with_name("speaker.toml"), "c") as engine:
+        if rate != engine.design.sample_rate:
+            sys.exit(f"{recording} is at {rate} Hz, and speaker.toml at {engine.design.sample_rate}")
         for start in range(0, len(samples), BLOCK):
             outputs = engine.process(samples[start : start + BLOCK])
             speech = engine.telemetry()["speech_outputs"]
