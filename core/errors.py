@@ -1,4 +1,4 @@
-"""The failures that a user can mend. Each message is one line that names the cause."""
+"""The failures that a user can fix. Each message is one line that names the cause."""
 
 
 class BarkforgeError(Exception):

@@ -45,7 +45,7 @@ class BankSection(Section):
     max_latency_ms: float | None = Field(None, gt=0, description="instead of taps: the designer picks them")
     attenuation_db: float = Field(50, ge=20, le=120, description="of every stopband; more costs smaller decimations")
     structure: Literal["auto", "direct", "fft"] = Field(
-        "auto", description='"direct": a filter for each band; "fft": equal bands by FFT; "auto": that, if it can be'
+        "auto", description='"direct": a filter for each band; "fft": equal bands by FFT; "auto": the cheaper'
     )
 
     @model_validator(mode="after")
