@@ -17,6 +17,7 @@ from ...core.errors import UserError
 from ..targets import Target
 
 _ZIG = (sys.executable, "-m", "ziglang", "cc")
+_WITHOUT_ROUTINES = ("-rtlib=none", "-Wl,-z,defs")
 _LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 
 
@@ -114,7 +115,12 @@ def _build(
         command += sorted({f"-I{path.parent}" for path in paths if path.suffix == ".h"})
         command += [f"-T{path}" for path in paths if path.suffix == ".ld"]
         command += [str(path) for path in paths if path.suffix == ".c"]
-        done = _run([*command, *toolchain.flags, *libraries])
+        command += [*toolchain.flags, *libraries]
+        # zig takes seconds to build its arithmetic routines for a new core, and most code calls none. Where the link
+        # fails for lack of them, the second one finds the objects in zig's cache.
+        done = _run([*command, *_WITHOUT_ROUTINES] if toolchain.cc is None else command)
+        if done.returncode and toolchain.cc is None:
+            done = _run(command)
         if done.returncode:
             log = done.stderr.replace(scratch + os.sep, "")
             raise _failure(toolchain, log, result.with_suffix(".log"))
