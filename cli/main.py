@@ -1,5 +1,6 @@
 """The `barkforge` command. Each subcommand is the function `command` of the module with its name."""
 
+import atexit
 import gc
 import io
 import os
@@ -12,6 +13,7 @@ import typer
 
 from ..api import COMMANDS
 from ..core.errors import BarkforgeError
+from ..core.stack import with_room
 
 app = typer.Typer(
     help="Generates proven fixed-point C for noise cancelling and source separation in a Bark-scale filter bank.",
@@ -29,13 +31,14 @@ def main() -> None:
     # The matrices here are small, and a pool of BLAS threads would only slow them down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing and compiling make millions of objects that stay, and by default each 700 start a search for garbage.
-    gc.set_threshold(100_000)
+    gc.set_threshold(100_000, 100)
+    atexit.register(gc.freeze)  # or the interpreter searches them all again as it ends
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file's name may hold what the terminal's encoding does not.
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, _terminate)
     try:
-        app()
+        with_room(app)
     except BarkforgeError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:

@@ -8,7 +8,8 @@ from typing import Any, TypeVar, cast
 import numba
 
 from ..core.cache import cache_dir, digest
-from .runtime.inner import ANY_ORDER, Entry, inner
+from .runtime.inner import ANY_ORDER, inner
+from .runtime.pipeline import Entry
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -51,5 +52,5 @@ def _cache_folder(folder: Path) -> str:
     constants = here.parent / "designer" / folder.relative_to(here)
     sources = [*folder.glob("*.py"), *constants.glob("*.py"), here / "arithmetic.py", here / "jit.py"]
     sources.append(here.parent / "core/language/vocabulary.py")
-    sources.append(here / "runtime/inner.py")
+    sources += [here / "runtime/inner.py", here / "runtime/pipeline.py"]
     return str(cache_dir("numba") / digest(path.read_bytes() for path in sorted(sources)))

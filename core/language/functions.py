@@ -175,6 +175,10 @@ class Definition:
             if isinstance(node, ast.Name | ast.Attribute) and (value := self.meaning(node)) is not UNKNOWN
         }
 
+    @cached_property
+    def tokens(self) -> list[str]:
+        return list(_tokens(self.node))
+
     def error(self, node: ast.AST, text: str) -> UserError:
         return UserError(f"{self.path}:{getattr(node, 'lineno', self.node.lineno)}: {text}")
 
@@ -215,7 +219,7 @@ def constants_of(functions: Iterable[Any]) -> dict[str, int]:
 def fingerprint(functions: Iterable[Any]) -> str:
     """A digest of all that these functions compute. Comments, layout and the version of Python leave it alone."""
     return digest(
-        repr((list(_tokens(each.node)), [(name, _described(value)) for name, value in each.globals.items()]))
+        repr((each.tokens, [(name, _described(value)) for name, value in each.globals.items()]))
         for each in reachable(functions)
     )
 

@@ -11,9 +11,10 @@ from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_seta
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global, signature
 from numba.extending import intrinsic, models, overload_method, register_model
 
-from .inner import Entry, inner
+from .inner import inner
 from .interpreted import IntegerPair
 from .memory import Layout, attribute
+from .pipeline import Entry
 
 _I64, _F64 = ir.IntType(64), ir.DoubleType()
 _PAIR = types.NamedUniTuple(types.int64, 2, IntegerPair)

@@ -138,7 +138,7 @@ class StageProgram:
 
 
 def _runtime_sources() -> list[bytes]:
-    return [Path(__file__).with_name(name).read_bytes() for name in ("native.py", "inner.py")]
+    return [Path(__file__).with_name(name).read_bytes() for name in ("native.py", "inner.py", "pipeline.py")]
 
 
 program_of = cache(StageProgram)
