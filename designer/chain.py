@@ -34,8 +34,6 @@ from .wiring import Link, Wire, Wiring
 _TRIED = (0, -1, 1 << 20, 1)
 """The arguments that a control is exercised with, unless its stage knows better."""
 
-_SHORT_RUNS = {"align", "anc", "suppress", "agc"}
-
 _STAGE_WORK = 100
 """The instructions for each subband sample that any stage but `gains` is taken to cost, when the bank is chosen."""
 
@@ -83,11 +81,10 @@ class ChainDesign(BankedDesign):
 
     @property
     def run_frames(self) -> int:
-        """A shorter run needs less stack and history, and more work: half a tick saves `anc` 850 bytes for under 1%,
-        and a quarter saves `aec` 1900 for 3%. Other stages pay more, and a user's may count on a whole tick."""
-        if not isinstance(self.bank, FftBank) or not self.has("anc") or self.spec.stages.keys() - _SHORT_RUNS:
-            return TICK
-        return TICK // 4 if self.has("suppress") and self.bank.decimation < TICK // 2 else TICK // 2
+        """A shorter run needs less stack and history, and more work. One stage that needs whole ticks rules it out."""
+        links = [link for link in self.wiring.links if not link.covers]
+        wanted = [link.stage.run_frames(self.grid(link)) for link in links if link.stage.run_frames]
+        return min(wanted) if isinstance(self.bank, FftBank) and len(wanted) == len(links) else TICK
 
     @property
     def scaled_steps(self) -> int:
@@ -217,16 +214,15 @@ def design(spec: ChainSpec) -> ChainDesign:
     return _around(spec, bank.model_copy(update={"input_delays": _input_delays(spec)[1]}), {})
 
 
-def _only_cancels(spec: ChainSpec) -> bool:
-    """Other stages may compare a reference's bands with a microphone's."""
-    return {"anc"} <= spec.stages.keys() <= {"align", "anc", "gains", "agc"}
+def _references_apart(spec: ChainSpec) -> bool:
+    return {stage.reference_prototype for stage in spec.stages.values()} - {"either"} == {"own"}
 
 
 def _wish(spec: ChainSpec) -> Wish:
     counted = tuple(delay + sum(_lookahead(spec, name) for name in spec.stages) for delay in _input_delays(spec)[0])
     work = _STAGE_WORK * len(spec.stages.keys() - {"gains"})
     formats, outputs = Formats.of(spec.precision), spec.wiring().synthesised
-    return Wish(spec.bank, spec.sample_rate, formats, counted, outputs, spec.target, work, _only_cancels(spec))
+    return Wish(spec.bank, spec.sample_rate, formats, counted, outputs, spec.target, work, _references_apart(spec))
 
 
 def thaw(spec: ChainSpec, lock: Lock) -> ChainDesign | None:
@@ -238,7 +234,7 @@ def thaw(spec: ChainSpec, lock: Lock) -> ChainDesign | None:
         return None
     if (bank["outputs"], Formats(**lock.tables["formats"])) != (spec.wiring().synthesised, formats):
         return None
-    if bank.get("reference_analysis") and not _only_cancels(spec):
+    if bank.get("reference_analysis") and not _references_apart(spec):
         return None
     # The first release had no FFT, and so no longer lead for the bands that one can compute.
     if tuple(bank["input_delays"]) not in (_input_delays(spec)[1], _input_delays(spec, lengthened=False)[1]):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from ..core.language.check import parameter_types
 from ..core.language.functions import definition, fingerprint
@@ -63,6 +63,10 @@ class Stage:
     """For a rate: the inputs' DC is taken out first, with a pole at 1 - 2^-shift."""
     takes_scaled: Callable[[Any], bool] = lambda keys: False
     """Whether it can work on subbands with exponents, which keep quiet input precise. It then gets them if SCALED."""
+    run_frames: Callable[[Any], int] | None = None
+    """From the Grid to the longest run that it wants, if runs shorter than a tick, which save RAM, suit it."""
+    reference_prototype: Literal["own", "either", "same"] = "same"
+    """Whether it gains if the references are analysed with a prototype of their own, does not mind, or must not."""
     exercise: Callable[[Any], Iterable[Call]] | None = None
     """Calls of its own controls, which leave it on its costliest path. By default each is tried with a few values."""
     defines: Callable[[Any], Mapping[str, int]] = lambda sizes: {}

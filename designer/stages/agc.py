@@ -129,4 +129,6 @@ STAGE = Stage(
     telemetry=("talker_gain_db_q8",),
     optional=("voice",),
     latency=lambda sizes: sizes.look_ahead,
+    run_frames=lambda grid: TICK,
+    reference_prototype="either",
 )

@@ -220,5 +220,7 @@ STAGE = Stage(
     optional=("move", "timing"),
     loop=True,
     takes_scaled=lambda keys: True,
+    run_frames=lambda grid: TICK,
+    reference_prototype="either",
     summary=lambda keys, plan, grid: {"max_delay_ms": keys.max_delay_ms},
 )

@@ -205,6 +205,8 @@ STAGE = Stage(
     microphone_delay=_microphone_delay,
     highpass_shift=lambda rate: round(math.log2(_DC_SECONDS * rate)),
     takes_scaled=lambda keys: keys.rule == "variance",
+    run_frames=lambda grid: TICK // 2,  # It saves the preset 850 bytes, for under 1% more work.
+    reference_prototype="own",
     exercise=lambda n: [
         Call("set_reference_delay", (n.max_reference_delay // 2,)),
         Call("set_step", (3 * c.UNITY_STEP_Q8,)),

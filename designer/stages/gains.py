@@ -78,6 +78,7 @@ STAGE = Stage(
     fixed="gains.fixed",
     reference="gains.reference",
     controls=("bypass", "set_gain"),
+    reference_prototype="either",
     exercise=_exercise,
     defines=lambda sizes: {"UNITY_GAIN": UNITY_GAIN, "MAX_GAIN": sizes.max_gain_q16},
 )

@@ -322,5 +322,7 @@ STAGE = Stage(
     telemetry=("voice_activity_q15",),
     gives=("voice",),
     takes_scaled=lambda keys: True,
+    # A quarter saves `aec` 1900 bytes, for 3% more work.
+    run_frames=lambda grid: TICK // 4 if "echo" in grid.linked and grid.bands[0].decimation < TICK // 2 else TICK,
     optional=("echo", "references", "voice"),
 )
