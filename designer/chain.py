@@ -80,6 +80,7 @@ class ChainDesign(BankedDesign):
         return Grid(rate, tuple(bands), self.formats, channels, self.spec.references, *place)
 
     @property
+    @once_for_each
     def run_frames(self) -> int:
         """A shorter run needs less stack and history, and more work. One stage that needs whole ticks rules it out."""
         links = [link for link in self.wiring.links if not link.covers]

@@ -2,10 +2,13 @@ import gc
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from barkforge.core.stack import with_room
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(100_000, 100)  # as the command does
@@ -44,6 +47,10 @@ def barkforge(tmp_path):
         return done
 
     return run
+
+
+def pytest_itemcollected(item):
+    item.runtest = partial(with_room, item.runtest)
 
 
 @pytest.hookimpl(wrapper=True)

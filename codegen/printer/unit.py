@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Set
+from functools import lru_cache
 from typing import Any
 
 from ...core.errors import UserError
@@ -19,6 +20,12 @@ from .types import Types, doc_of
 
 
 def checked_entries(functions: Iterable[Any], *, high: bool) -> Program:
+    return _checked(tuple(functions), high)
+
+
+@lru_cache(maxsize=32)
+def _checked(functions: tuple[Any, ...], high: bool) -> Program:
+    """No design has a say in it, so all share it."""
     program = Program(high=high)
     for function in functions:
         program.check(function)

@@ -93,6 +93,14 @@ class Source:
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
+    def segment(self, node: Any) -> str:
+        """A node's text, or none if it has no place. `ast.get_source_segment` would read the whole file each time."""
+        if getattr(node, "end_lineno", None) is None:
+            return ""
+        lines = [line.encode() for line in self.lines[node.lineno - 1 : node.end_lineno]]
+        lines[-1] = lines[-1][: node.end_col_offset]
+        return b"\n".join(lines)[node.col_offset :].decode()
+
     @cached_property
     def comments(self) -> dict[int, str]:
         """By line, without those that speak to a linter."""

@@ -85,7 +85,7 @@ class _Indexing(Rewriter):
     def _site(self, node: ast.AST, text: str) -> ast.expr:
         if _is_vocabulary(self.found):
             return ast.Name(_CALLERS_SITE)
-        source = ast.get_source_segment(self.found.source.text, node) or ""
+        source = self.found.source.segment(node)
         place = f"{self.found.path}:{getattr(node, 'lineno', 0)}"
         self.module.sites.append(Site(place, f"`{' '.join(source.split())[:80]}` {text}"))
         return ast.Constant(len(self.module.sites) - 1)
