@@ -11,7 +11,7 @@ demo: $(VENV)/installed
 test: $(VENV)/test.installed
 	"$(BIN)/pytest" -n auto --dist loadgroup -m "not slow"
 
-test-slow: $(VENV)/experiments.installed $(VENV)/cluster.installed $(VENV)/train.installed $(VENV)/test.installed
+test-slow: $(VENV)/experiments,cluster,train.installed $(VENV)/test.installed
 	"$(BIN)/pytest" -n auto --dist loadgroup -m slow
 
 # mypy and import-linter follow folders, not the installed mapping, so they get a folder named barkforge.
@@ -29,6 +29,7 @@ $(VENV)/installed: pyproject.toml | $(VENV)/pyvenv.cfg
 	"$(BIN)/python" -m pip install --quiet --editable .
 	touch "$@"
 
-$(VENV)/%.installed: pyproject.toml | $(VENV)/pyvenv.cfg
-	"$(BIN)/python" -m pip install --quiet --editable ".[$*]"
+# Little of the extras is ever imported, so Python compiles that when it is.
+$(VENV)/%.installed: pyproject.toml | $(VENV)/installed
+	"$(BIN)/python" -m pip install --quiet --no-compile --editable ".[$*]"
 	touch "$@"
