@@ -78,27 +78,34 @@ def _typing() -> Any:
     return own
 
 
+def _passes(*, ssa: bool) -> Any:
+    passes = PassManager("plain")
+    for each in (
+        untyped_passes.TranslateByteCode,
+        untyped_passes.FixupArgs,
+        untyped_passes.IRProcessing,
+        untyped_passes.GenericRewrites,
+        *[untyped_passes.ReconstructSSA] * ssa,
+        typed_passes.NopythonTypeInference,
+        *[typed_passes.PreLowerStripPhis] * ssa,
+        _Lowering,
+        typed_passes.NoPythonBackend,
+    ):
+        passes.add_pass(each)
+    passes.finalize()
+    return passes
+
+
 class Plain(compiler.CompilerBase):  # type: ignore[misc]
-    """Only the passes that scalar code needs: code that allocates nothing, and whose variables each keep one type."""
+    """Only the passes that scalar code needs. It frees no variable, so it is for code that allocates nothing."""
 
     def compile_extra(self, function: Any) -> Any:
         return with_room(lambda: super(Plain, self).compile_extra(function))
 
     def define_pipelines(self) -> list[Any]:
+        """numba takes the second if the first fails, as it does where one name has two types."""
         self.state.typingctx = _typing()
-        passes = PassManager("plain")
-        for each in (
-            untyped_passes.TranslateByteCode,
-            untyped_passes.FixupArgs,
-            untyped_passes.IRProcessing,
-            untyped_passes.GenericRewrites,
-            typed_passes.NopythonTypeInference,
-            _Lowering,
-            typed_passes.NoPythonBackend,
-        ):
-            passes.add_pass(each)
-        passes.finalize()
-        return [passes]
+        return [_passes(ssa=False), _passes(ssa=True)]
 
 
 class Entry(Plain):

@@ -226,6 +226,20 @@ def test_a_fault_is_named_with_its_line_and_its_input_sample(tmp_path, barkforge
         assert len(done.stderr.splitlines()) == 1 and "mine.py:11" in done.stderr
 
 
+def test_a_name_may_have_another_type_in_another_block(tmp_path):
+    lines = [
+        "        state.line[n & 3] = x",
+        "    for n in range(audio.frames):",
+        "        x = state.line",
+        "        audio.samples[n] = x[1]",
+    ]
+    samples = np.full(400, 1000)
+    plain = open_engine(design_of("gains")).process(samples)
+    assert np.array_equal(
+        open_engine(mistaken(tmp_path, TEMPLATE.format("\n".join(lines))), "sim").process(samples), plain
+    )
+
+
 def test_a_float_form_that_cannot_run_is_named(tmp_path):
     text = TEMPLATE.format("        pass\ndef exact(state, audio):\n    audio.sample[0] = 1")
     spec = mistaken(tmp_path, text.replace('{"run": run}', '{"run": run}, reference={"run": exact}'))
