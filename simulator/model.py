@@ -1,7 +1,7 @@
 """What the float references and the bit-exact models share: named state, controls, and taps between stages."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -10,7 +10,6 @@ from ..core.engine import Array, Engine
 from ..core.errors import UserError
 from ..core.signals import Signal
 from ..designer.design import TICK, Design
-from ..designer.formats import Frozen
 from ..designer.weights import former_values, pack, unpack
 from .arithmetic import COUNTER_LIMIT
 
@@ -20,12 +19,6 @@ State = dict[str, Array]
 
 BLOCK = 64 * TICK
 """Frames that pass through a stage at once: few enough to stay in the cache."""
-
-
-def constants(rows: Sequence[Frozen]) -> Array:
-    """Parts of a Design whose fields are all integers, as a record array."""
-    fields = [(name, np.int64) for name in type(rows[0]).model_fields]
-    return np.array([tuple(row.model_dump().values()) for row in rows], fields)
 
 
 def untapped(stage: str, signal: Any) -> Any:
@@ -88,12 +81,6 @@ class Model(Engine, Generic[D]):
         """Of all stages, each of which counts its own in a signal STAGE_saturations."""
         counts = (int(values.sum()) for name, values in self.state.items() if name.endswith("_saturations"))
         return min(sum(counts), COUNTER_LIMIT)
-
-    def _records(self, names: Iterable[str], count: int) -> Array:
-        """Gathers signals into one record array, which numba passes around at no cost. `state` keeps views of them."""
-        records = np.zeros(count, [(name, np.int64 if self.exact else np.float64) for name in names])
-        self.state.update({name: records[name] for name in records.dtype.names or () if name in self.state})
-        return records
 
     def _tapped(self, stage: str, signal: T) -> T:
         result: T = self.tap(stage, signal)
