@@ -3,9 +3,13 @@
 python benchmarks/bss_quality.py --audio DIR
 """
 
+import os
+import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import numpy as np
@@ -23,7 +27,8 @@ from barkforge.validation.scenes.scene import ratio_db
 Row = dict[str, Any]
 
 _SEEDS = 3
-_SMART_SPEAKER = Path(__file__).parents[1] / "examples" / "smart_speaker" / "speaker.toml"
+_ROOT = Path(__file__).parents[1]
+_SMART_SPEAKER = _ROOT / "examples" / "smart_speaker" / "speaker.toml"
 _MOVED_AT = 15
 _AROUND_A_MOVE = ((10, 15), (15, 17), (17, 20), (20, 25), (25, 30))
 
@@ -133,20 +138,30 @@ def seeds(audio: Path) -> None:
     print_table([*rows, {key: "the most" if key == "mixture" else max(row[key] for row in rows) for key in rows[0]}])
 
 
-def smart_speaker(audio: Path) -> None:
+def cascades(takes: Array, checkout: Path) -> Array:
+    """By the barkforge in that folder."""
+    with TemporaryDirectory() as scratch:
+        folder, script = Path(scratch), Path(__file__).with_name("bss_cascade.py")
+        (folder / "barkforge").symlink_to(checkout.resolve())
+        np.save(folder / "in.npy", np.clip(np.rint(takes), -32768, 32767).astype(np.int16))
+        command = [sys.executable, str(script), "in.npy", "out.npy"]
+        subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": scratch}, check=True)
+        return np.asarray(np.load(folder / "out.npy"), np.float64)
+
+
+def smart_speaker(audio: Path, earlier: Path | None) -> None:
+    pairs, late = [(m, other) for m in MEETINGS for other in (m.talkers[1], "babble")], slice(10 * RATE, None)
+    scenes = [meeting.with_playback(audio, interferer, 20) for meeting, interferer in each(pairs)]
+    takes = np.array([np.column_stack([images.sum(axis=0) + echo, music]) for images, echo, music in scenes])
+    outs = {"input": takes[:, :, :2], "two anc into bss": cascades(takes, _ROOT)}
+    if earlier:
+        outs["the same, earlier"] = cascades(takes, earlier)
+    outs["the example"] = np.array([run(_SMART_SPEAKER, take) for take in takes])
     rows: list[Row] = []
-    canceller, late = {"preset": "anc", "anc": {"tail_ms": 128}}, slice(10 * RATE, None)
-    for meeting, interferer in each([(m, other) for m in MEETINGS for other in (m.talkers[1], "babble")]):
-        images, echo, music = meeting.with_playback(audio, interferer, 20)
-        heard = images.sum(axis=0) + echo
-        cancelled = np.hstack([run(canceller, np.column_stack([microphone, music])) for microphone in heard.T])
-        outs = {
-            "input": heard,
-            "two anc into bss": run(SPECS["C, linear"], cancelled),
-            "the example": run(_SMART_SPEAKER, np.column_stack([heard, music])),
-        }
+    for index, ((meeting, interferer), (images, _, _)) in enumerate(zip(pairs, scenes, strict=True)):
         best = {
-            name: max(one_sdr_db(x, y) for x in images[0, late].T for y in out[late].T) for name, out in outs.items()
+            name: max(one_sdr_db(x, y) for x in images[0, late].T for y in out[index, late].T)
+            for name, out in outs.items()
         }
         rows.append({"scene": f"{meeting.talkers[0]} + {interferer}", **best})
     print("\nThe talker's SDR in dB over seconds 10 to 20, with playback")
@@ -157,6 +172,9 @@ def main(
     audio: Annotated[Path, typer.Option(envvar="BARKFORGE_AUDIO", help="speech/, noise/, music/ and rir/office_2mic/")],
     only: Annotated[list[Part] | None, typer.Option(help="Print these parts alone.")] = None,
     method: Annotated[list[str] | None, typer.Option(help=f"Run these alone, of: {'; '.join(METHODS)}.")] = None,
+    earlier: Annotated[
+        Path | None, typer.Option(help="A checkout of an earlier version, for the smart speaker.")
+    ] = None,
 ) -> None:
     parts, methods = only or list(Part), method or list(METHODS)
     if unknown := set(methods) - set(METHODS):
@@ -172,7 +190,7 @@ def main(
     if Part.SEEDS in parts:
         seeds(audio)
     if Part.SPEAKER in parts:
-        smart_speaker(audio)
+        smart_speaker(audio, earlier)
 
 
 if __name__ == "__main__":
