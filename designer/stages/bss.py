@@ -54,6 +54,11 @@ _LEADING_HZ = (500, 2000)
 """Here speech is loud, and even close microphones can tell the sources apart."""
 _SAY_PER_250_HZ = 0.86
 """What is left of a band's activity that far below it."""
+_GUIDE_PER_250_HZ = 0.55
+"""And of its bearings that far above it."""
+_HUSH_HZ = 2500
+_HUSH = 5
+"""Octaves of say that a new band loses for each octave above that, with the sources on one side."""
 _PRIOR_PHASE = 0.46
 _PRIOR_PHASE_HZ = 1700
 _SUBTRACTED = 0.97
@@ -92,6 +97,12 @@ class BandPlan(Constants):
     """What is left of an activity that has crossed this band."""
     follow_shift: int
     """Takes down the say that it and the bands above have in its own contrast."""
+    hush_q8: int
+    """Octaves that its say falls at first, with the sources on one side."""
+    guide_rate_q15: int
+    """Its share of the guide for the bands above."""
+    prior_loss_q15: int
+    """The share of the prior that it drops with the sources on one side, where their phase may have come round."""
     prior_phase_q15: int
     group: int
     """In the outputs' envelopes."""
@@ -280,6 +291,9 @@ def _plan(keys: Keys, grid: Grid, band: GridBand, before: list[BandPlan], delay:
         edge_q8=in_q((math.sin(math.pi / 2 / slots) / math.sin(math.pi * (slots // 2 + 0.5) / slots)) ** 2, 8),
         say_q16=in_q(_SAY_PER_250_HZ ** ((band.high_hz - band.low_hz) / 250), 16),
         follow_shift=2 * (band.high_hz >= _LEADING_HZ[1] and band.low_hz > _LEADING_HZ[0]),
+        hush_q8=in_q(_HUSH * max(math.log2(band.centre_hz / _HUSH_HZ), 0), 8),
+        guide_rate_q15=in_q(1 - _GUIDE_PER_250_HZ ** ((band.high_hz - band.low_hz) / 250), 15) if before else UNITY,
+        prior_loss_q15=in_q(1 - min(_LEADING_HZ[1] / band.centre_hz, 1) ** 3, 15),
         prior_phase_q15=in_q(_PRIOR_PHASE * min(band.centre_hz / _PRIOR_PHASE_HZ, 1), 15),
         group=groups_of(grid)[len(before)],
         watched=band.high_hz > _COHERENCE_HZ[0] and band.low_hz < _COHERENCE_HZ[1],

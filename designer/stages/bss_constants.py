@@ -13,6 +13,11 @@ KEPT_LOG2 = in_log2(0.45)
 """Of the microphones' energy. The outputs of a perfect separator would have half."""
 FLOOR_SHIFT = 13
 """Of a bin's power, added to both covariances. It outweighs their rounding, which could make them indefinite."""
+TONE_FLOOR_SHIFT = 11
+"""The floor of a bin that stands out of its band. A lone tone, such as a bass note, leaves both covariances with one
+direction, and under the lower floor their rounding would decide whose it is."""
+TONE_SHIFT = 2
+"""A bin stands out by what it has over a quarter of the band's mean power, which the damping keeps most bins under."""
 REBALANCING_FLOOR = 8
 """Added to one microphone's mantissas when the other's are quartered: the floor then falls, and their errors stay."""
 LOADING_SHIFT = 13
@@ -36,6 +41,17 @@ LEVELLING_Q8 = in_q(0.7, 8)
 """A frame is divided by this power of its energy over the usual. At 1 all frames would count alike."""
 MAX_DAMPING = 2
 """The most octaves by which a bin's weight falls where it is loud."""
+
+APART_Q15, CLOSE_Q15 = in_q(0.5, 15), in_q(0.64, 15)
+"""The real part of the leading bands' mean bearing, where the microphones are far apart and where they are close."""
+AHEAD_Q15, ASIDE_Q15 = in_q(0.12, 15), in_q(0.275, 15)
+"""And its imaginary part, where the sources are around the broadside and where they are on one side."""
+FIRST_LEAN_Q15 = in_q(0.6, 15)
+"""The most that a frame's phase adds to its contrast, in a leading band whose sources are new."""
+GUIDED_LEAN_Q15 = in_q(0.8, 15)
+"""And that its likeness to the bands below does in a higher one, once they are known."""
+FAINT_GUIDE_Q11 = in_q(0.1, 11)
+"""Bearings that differ by less than this say little."""
 
 MAX_MODULATION_LOG2 = _amplitude_log2(7)
 MUSIC_LOG2 = _amplitude_log2(2)

@@ -32,6 +32,7 @@ SLOTS = 4
 SLIDE_TICKS = 4
 """A history moves back to the start of its line this often."""
 BEARING_BITS = 20
+GUIDE_BITS = 11
 MAX_BALANCE = 4
 """The most halvings of the louder microphone."""
 DESIGNED_STEP_Q8 = 256
@@ -138,8 +139,14 @@ class Job(Record):
     """If not, the steps only pass the time."""
     shares: Array[i32] = array(2, fraction_bits=15, bound=_FRACTION)
     """The frame's, of each source's covariance."""
+    close: i32 = member(fraction_bits=15, bound=_FRACTION)
+    """How sure it is, in this hop, that the microphones are close."""
+    sided: i32 = member(fraction_bits=15, bound=_FRACTION)
+    """And that both sources are on one side of them too."""
+    guide: Array[i32] = array(3, fraction_bits=GUIDE_BITS, bound=(-4 << GUIDE_BITS, 4 << GUIDE_BITS))
+    """Twice the bearing of source 0 less that of source 1, in the bands just below."""
     scale_log2: i32
-    """Of its power."""
+    """Of the frame's power."""
     ratio: i32 = member(fraction_bits=SHAPING_BITS)
     """Of microphone 1 to microphone 0 in it, which shapes the covariances' rounding."""
 

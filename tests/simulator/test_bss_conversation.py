@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfilt
 
 from barkforge.api import load, open_engine
 from barkforge.validation.audio.files import read_audio, to_samples
 from barkforge.validation.scenes import synthetic
-from barkforge.validation.scenes.bss import images_of, separate, sir_db, synthetic_response
+from barkforge.validation.scenes.bss import images_of, separate, signed_sir_db, sir_db, synthetic_response
 from barkforge.validation.scenes.scene import aligned, amplitude, ratio_db
 
 RATE = 16000
@@ -146,3 +147,17 @@ def test_microphones_5_cm_apart_separate_and_more_so_with_more_latency(angles):
     usual, patient = (sir_db(separate(open_engine(spec, "sim"), images).parts[:, 5 * RATE :]) for spec in specs)
     assert min(patient, usual) > 10
     assert patient > usual
+
+
+@pytest.mark.slow
+def test_sibilants_stay_with_their_talker_when_both_are_on_one_side(audio_dir):
+    pytest.importorskip("pyroomacoustics")
+    from barkforge.validation.experiments.bss_rooms import Room
+
+    sounds = [
+        np.resize(read_audio(next(audio_dir.glob(f"*/*{name}*.wav")))[0][:, 0], 10 * RATE) for name in ("1998", "aew")
+    ]
+    images = images_of(sounds, Room((4.2, 5.6, 2.6), 0.05, (20, 70), 1).responses(), LEVEL)
+    parts = separate(open_engine(DESIGN, "sim"), images).parts[:, 5 * RATE :]
+    high = sosfilt(butter(8, 5000, "highpass", fs=RATE, output="sos"), parts, axis=1)
+    assert signed_sir_db(high) * np.sign(signed_sir_db(parts)) > 3

@@ -163,6 +163,12 @@ def test_a_real_talker_stays_on_one_output_at_a_steady_level(audio_dir, other):
     assert -3 < min(levels) <= max(levels) < 1
 
 
+def test_rounding_does_not_decide_whose_a_bass_note_is(audio_dir):
+    images = office(audio_dir, ("1688", "jazz"), (60, 330))
+    hisses = (1.6 * np.random.default_rng(seed).standard_normal(images.shape[1:]) for seed in range(4))
+    assert np.ptp([late_sir(images + hiss) for hiss in hisses]) < 1
+
+
 @pytest.mark.parametrize("spec", ["bss", WEIGHTED], ids=["bss", "weighted"])
 def test_a_real_talker_who_moves_is_followed(audio_dir, spec):
     before, after = (office(audio_dir, ("533", "2414"), (330, azimuth)) for azimuth in (30, 60))

@@ -11,7 +11,14 @@ from ....core.language.integers import Pair, i16, i32, i64, u16
 from ....core.language.records import Array
 from ....core.language.vocabulary import bit_length, clamp, divide
 from ....designer.stages.bss import OVERLAP_STEPS
-from ....designer.stages.bss_constants import FLOOR_SHIFT, INTERFERENCE, LOADING_SHIFT, MAX_DAMPING
+from ....designer.stages.bss_constants import (
+    FLOOR_SHIFT,
+    INTERFERENCE,
+    LOADING_SHIFT,
+    MAX_DAMPING,
+    TONE_FLOOR_SHIFT,
+    TONE_SHIFT,
+)
 from ....designer.stages.bss_state import (
     MANTISSA_BITS,
     MAX_EXPONENT,
@@ -148,7 +155,9 @@ def solve_bins(
         u = Pair(powers[place(f, 3 * output)], powers[place(f, 1 + output)])
         v = Pair(powers[place(f, 2 - output)], powers[place(f, 3 * other)])
         u_total, v_total = u.re + u.im, v.re + v.im
-        floor = (u_total + v_total) >> FLOOR_SHIFT
+        above = proximity.im - exponents[f]
+        pull = proximity.re >> min(max(-above, 0), 31)
+        floor = max((u_total + v_total) >> FLOOR_SHIFT, (u_total + v_total - (pull >> TONE_SHIFT)) >> TONE_FLOOR_SHIFT)
         u = Pair(u.re + floor + ((u_total * levels.re) >> 16), u.im + floor + ((u_total * levels.im) >> 16))
         v = Pair(v.re + floor + ((v_total * levels.im) >> 16), v.im + floor + ((v_total * levels.re) >> 16))
         wanted, unwanted = crosses[place(f, 2 * output) :], crosses[place(f, 2 * other) :]
@@ -156,8 +165,7 @@ def solve_bins(
         v_cross = Pair(unwanted[0], unwanted[4] * turn - ((v_total * earlier) >> 16))
         overlaps = overlaps_of(u, u_cross, v, v_cross, factors)
 
-        above = proximity.im - exponents[f]
-        shift, pull = min(RATIO_BITS - 8 + max(above, 0), 31), proximity.re >> min(max(-above, 0), 31)
+        shift = min(RATIO_BITS - 8 + max(above, 0), 31)
         r_own = max(less(u.re, v.re, overlaps.re, shift), 0)
         r_re, r_im = less(u_cross.re, v_cross.re, overlaps.re, shift), less(u_cross.im, v_cross.im, overlaps.re, shift)
         z_own = r_own + INTERFERENCE * max(less(v.re, u.re, overlaps.im, shift), 0)

@@ -3,13 +3,12 @@
 from ....core.language.functions import out_of_line
 from ....core.language.integers import FINE_BITS, Complex, Pair, Sum, i32, i64
 from ....core.language.records import Array
-from ....core.language.vocabulary import OCTAVE, bit_length, clamp, divide, local
+from ....core.language.vocabulary import OCTAVE, bit_length, clamp, divide, local, unlikely
 from ....designer.stages.bss import BandPlan, Plan
 from ....designer.stages.bss_constants import (
     CENTRING_Q15,
     CONTRAST_FLOOR_Q15,
     CONTRAST_RETENTION_Q15,
-    DISAGREEMENT_Q15,
     EMPHASIS_Q8,
     LEVEL_FRAMES,
     LEVELLING_Q8,
@@ -30,6 +29,7 @@ from ....designer.stages.bss_state import (
     State,
 )
 from ..kernels import exp2_of, log2_of, scaled
+from .bearings_fixed import lean_of, remember_order, survey
 from .bins import add_frame
 from .common_fixed import fraction_of, halvings, mul_q15, newness_of, share_of, toward, youth_of
 from .talkers_fixed import ramp
@@ -101,22 +101,6 @@ def count_in(side: Side, weight: i32, forgetting: i32, step_q8: i32) -> i32:
     return share_of(min(weight, side.count), side.count)
 
 
-def remember_order(state: State, band: Band, sides: Array[Side], watched: bool) -> None:
-    """After a move or a third talker the sources are learnt anew, and could come back exchanged. Which way one lies
-    from the other outlasts that."""
-    known = share_of(min(sides[0].count, sides[1].count, Plan.youth), Plan.youth)
-    weight = mul_q15(known, state.speech_gate) >> (15 - COUNT_BITS) if state.suspicion < Plan.moved else 0
-    band.apart_count = min(band.apart_count + weight, Plan.order_memory)
-    share = share_of(weight, band.apart_count + (Plan.order_memory >> 4) + weight)
-    for part in range(3):
-        apart = sides[state.order].bearing[part] - sides[1 - state.order].bearing[part]
-        band.apart[part] += mul_q15(apart - band.apart[part], share)
-        if watched:
-            usual, now = band.apart[part] >> (BEARING_BITS - 15), apart >> (BEARING_BITS - 15)
-            size = mul_q15(band.apart[part], usual) + mul_q15(apart, now) + (1 << (BEARING_BITS - 12))
-            state.agreement += mul_q15(apart, usual) + mul_q15(size, DISAGREEMENT_Q15)
-
-
 @out_of_line
 def weigh_frame(state: State, k: i32, step_q8: i32) -> None:
     """Takes a frame into the work space, and settles what it counts for each source."""
@@ -136,6 +120,11 @@ def weigh_frame(state: State, k: i32, step_q8: i32) -> None:
     youth = youth_of(sides)
     weight = mul_q15(exp2_of((above_log2 >> 1) + COUNT_BITS * OCTAVE), state.speech_gate)
     contrast = contrast_of(band, sides, plan, weight, youth)
+    if k == 0:
+        survey(state)
+    if unlikely((state.job.close if k <= Plan.last_leader else state.job.sided) > 0):
+        contrast += lean_of(state, k, bearing, newness_of(youth))
+        band.emphasis_log2 -= (mul_q15(youth, state.job.sided) * plan.hush_q8) >> 7
     contrast = clamp(contrast + vacancy_of(state, sides), -UNITY, UNITY)
     odds_log2 = log2_of(UNITY + contrast + CONTRAST_FLOOR_Q15) - log2_of(UNITY - contrast + CONTRAST_FLOOR_Q15)
     tilt_log2 = (odds_log2 >> 8) * SHARPNESS_Q8
@@ -152,6 +141,7 @@ def weigh_frame(state: State, k: i32, step_q8: i32) -> None:
         band.novelty += fraction_of(log2_of(counted * share) - log2_of(sides[i].level + 1) - 15 * OCTAVE) >> 1
         for part in range(3):
             sides[i].bearing[part] += mul_q15(bearing[part] - sides[i].bearing[part], share)
+    band.novelty -= mul_q15(band.novelty, mul_q15(plan.prior_loss_q15, state.job.sided))
     remember_order(state, band, sides, plan.watched)
 
 

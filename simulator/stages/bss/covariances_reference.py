@@ -10,7 +10,6 @@ from ....designer.stages.bss_constants import (
     CENTRING_Q15,
     CONTRAST_FLOOR_Q15,
     CONTRAST_RETENTION_Q15,
-    DISAGREEMENT_Q15,
     EMPHASIS_Q8,
     LEVEL_FRAMES,
     LEVELLING_Q8,
@@ -29,6 +28,7 @@ from ....designer.stages.bss_state import (
     WINDOW_BITS,
 )
 from ..floats import Line
+from .bearings_reference import lean_of, remember_order, survey
 from .bins import place
 from .common_fixed import halvings
 from .common_reference import newness_of, share_of, toward, youth_of
@@ -77,18 +77,6 @@ def count_in(side: Any, weight: float, forgetting: float, step_q8: float) -> flo
     return share_of(min(weight, side.count), side.count)
 
 
-def remember_order(state: Any, band: Any, sides: Any, watched: bool) -> None:
-    known = min(sides[0].count, sides[1].count, Plan.youth) / Plan.youth
-    weight = known * state.speech_gate / UNITY * (1 << COUNT_BITS) * (state.suspicion < Plan.moved)
-    band.apart_count = min(band.apart_count + weight, Plan.order_memory)
-    share = share_of(weight, band.apart_count + Plan.order_memory / 16 + weight)
-    for part in range(3):
-        apart = sides[state.order].bearing[part] - sides[1 - state.order].bearing[part]
-        band.apart[part] = usual = toward(band.apart[part], apart, share)
-        size = usual**2 + apart**2 + (1 << (2 * BEARING_BITS - 12))
-        state.agreement += watched * (apart * usual + size * DISAGREEMENT_Q15 / UNITY) / (1 << BEARING_BITS)
-
-
 def weigh_frame(state: Any, k: int, step_q8: float) -> None:
     plan, band, sides = Plan.plans[k], state.bands[k], state.sides[2 * k :]
     frame, bearing = state.history[plan.history_start + 2 * band.mark :], local(i32, 3)
@@ -104,6 +92,11 @@ def weigh_frame(state: Any, k: int, step_q8: float) -> None:
     youth = youth_of(sides)
     speech_gate = state.speech_gate / UNITY
     contrast = contrast_of(band, sides, plan, math.sqrt(above) * (1 << COUNT_BITS) * speech_gate, youth)
+    if k == 0:
+        survey(state)
+    if (state.job.close if k <= Plan.last_leader else state.job.sided) > 0:
+        contrast += lean_of(state, k, bearing, newness_of(youth))
+        band.emphasis_log2 -= youth * state.job.sided / UNITY**2 * plan.hush_q8 / 256 * OCTAVE
     contrast = min(max(contrast + vacancy_of(state, sides), -UNITY), UNITY)
     tilt = ((UNITY + contrast + CONTRAST_FLOOR_Q15) / (UNITY - contrast + CONTRAST_FLOOR_Q15)) ** (SHARPNESS_Q8 / 256)
     gate = (speech_gate + (1 - speech_gate) * newness_of(youth) / UNITY) * (1 << COUNT_BITS)
@@ -117,6 +110,7 @@ def weigh_frame(state: Any, k: int, step_q8: float) -> None:
         band.novelty += min(energy * scale * share / (sides[i].level + 1), UNITY) / 2
         for part in range(3):
             sides[i].bearing[part] = toward(sides[i].bearing[part], bearing[part], share)
+    band.novelty *= 1 - plan.prior_loss_q15 * state.job.sided / UNITY**2
     remember_order(state, band, sides, plan.watched)
 
 

@@ -13,6 +13,8 @@ from ....designer.stages.bss_constants import (
     PRIOR_LEVEL_Q15,
     PRIOR_Q15,
     PROXIMITY_LOG2,
+    TONE_FLOOR_SHIFT,
+    TONE_SHIFT,
 )
 from ....designer.stages.bss_state import RESPONSE_BITS, RESPONSE_LIMIT, SPECTRUM_BITS, UNITY, WINDOW_BITS
 from ..floats import Line
@@ -84,12 +86,12 @@ def solve(state: Any, k: int, output: int, start: int, end: int) -> None:
             covariance_of(state, plan.bin_start + f, output, output),
             covariance_of(state, plan.bin_start + f, other, output),
         )
-        floor = (u[0] + u[1] + v[0] + v[1]) / (1 << FLOOR_SHIFT)
+        total, pull = u[0] + u[1] + v[0] + v[1], proximity / (1 << state.exponents[plan.bin_start + f])
+        floor = max(total / (1 << FLOOR_SHIFT), (total - pull * (256 >> TONE_SHIFT)) / (1 << TONE_FLOOR_SHIFT))
         u, v = with_prior(u, prior, level, phase, floor), with_prior(v, prior, -level, -phase, floor)
         overlaps = eigenvalues_of(u, v)
         r, q = less(u, v, overlaps[0]), less(v, u, overlaps[1])
 
-        pull = proximity / (1 << state.exponents[plan.bin_start + f])
         z_own, z_other, z_cross = r[0] + INTERFERENCE * q[0], r[1] + INTERFERENCE * q[1], r[2] + INTERFERENCE * q[2]
         loading = (z_own + z_other) / (1 << LOADING_SHIFT) + pull
         z_own, z_other = z_own + loading, z_other + loading
