@@ -37,6 +37,7 @@ CASES: list[tuple[tuple[str, ...], int, Noise]] = [
     (("noise", "noise"), 8000, "no"),
     (("sine", "noise"), 8000, "no"),
     (("sine", "uniform"), 8000, "no"),
+    (("uniform", "uniform"), 8000, "no"),
 ]
 """The sources, of which speech and noise are recordings; the sample rate; and the sensors' noise."""
 WAVES: dict[str, Callable[[Array], Array]] = {

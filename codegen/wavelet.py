@@ -7,7 +7,7 @@ import numpy as np
 from ..designer.wavelet import state
 from ..designer.wavelet.design import WaveletIcaDesign
 from ..designer.wavelet.tree import SLICE, VECTOR
-from ..simulator.wavelet import bands_fixed
+from ..simulator.wavelet import bands_fixed, rules_fixed
 from ..simulator.wavelet.model import ROLES
 from .chain import declared_in
 from .isa.record import Isa
@@ -34,6 +34,8 @@ def files(design: WaveletIcaDesign, target: Target) -> Files:
         types.declare(record, f"{name}_", sizes)
     entries = {getattr(bands_fixed, role): role for role in ("unmixing", *ROLES)}
     entries[bands_fixed.step] = "separation_step"
+    if design.plan.joint:
+        entries[rules_fixed.cumulant_step] = "cumulant_step"
     program, volatile = checked_entries(entries, high=high), {bands_fixed.convergence_q15}
     context |= {"types": types, "unit": Unit(program, entries, types, sizes, taken, volatile=volatile, private=True)}
     context["helium"] = f"{name}_wavelet_helium.h" in sources

@@ -51,7 +51,7 @@ def calibrated_depths(path: Path, spec: WaveletIcaSpec) -> list[int]:
     if mixtures.shape[1] not in (1, spec.ica.channels):
         raise UserError(f"{path} has {mixtures.shape[1]} channels; give the {spec.ica.channels} mixtures or their sum")
     if not np.isfinite(mixtures).all():
-        raise UserError(f"{path} has NaN or infinite samples; mend the file")
+        raise UserError(f"{path} has NaN or infinite samples; fix the file")
     if len(mixtures) < rate // 2 or np.ptp(mixtures.sum(axis=1)) == 0:
         raise UserError(f"{path} is under half a second long, or its channels add up to silence; give another")
     return wavelet_depths(soxr.resample(mixtures, rate, spec.sample_rate), spec.wavelet.order, spec.wavelet.depth)

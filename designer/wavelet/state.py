@@ -17,6 +17,13 @@ STEADY_WEIGHT_BITS = 6
 """A steady band weighs 2^-6 of one that varies: it decides only where nothing else does, since it may hold a hum."""
 LAGGED_WEIGHT_BITS = 3
 """Likewise for a band's lagged covariance, which counts only while the whole input is steady."""
+CUMULANT_FRAMES = 64
+"""Of each block, that the cumulants are measured on."""
+KURTOSIS_PACE = 5
+GAUSSIAN_Q12 = 1200
+"""The mean kurtosis of Gaussian noise stays within this, which is four standard deviations."""
+SOURCE_KURTOSIS_Q12 = 2048
+"""A tone too weak to stand out of white noise does not give an output this much."""
 SETTLING_BLOCKS = 12
 """The wait after a jump in the noise, which would pass for a source."""
 TURNS = 12
@@ -150,6 +157,12 @@ class Separation(StageState):
     white_cut: Array[i32] = array(_square)
     overlap: Array[i32] = array(_square, fraction_bits=ROW_FRACTION_BITS)
     bands: Array[Band] = array(BANDS)
+    probe: i32 = member(bound=lambda n: (0, n.entries - 1), whole=True)
+    """Joint rule, while the input is steady: the pair of outputs whose mean is looked at next."""
+    kurtoses: Array[i32] = array(_entries, fraction_bits=12)
+    """Of each such mean."""
+    cumulants: Array[i32] = array(lambda n: n.entries**2 * n.joint, fraction_bits=12)
+    """Of its square with each entry of the covariance, over its power and a channel's."""
     recent_moments: Array[i64] = _MOMENTS
     """Joint rule: a matrix of entries x entries in Q40, and then what noise alone would add to such a product."""
     lasting_moments: Array[i64] = _MOMENTS

@@ -20,7 +20,7 @@ from ...designer.wavelet import state as c
 from ...designer.wavelet.state import ROW_FRACTION_BITS, Band, Plan, Separation
 from . import matrices as m
 from .matrices import Values, trace
-from .rules_fixed import form, gradient_step, joint_block, joint_step, lagged_step, ratio_q15, unit_row
+from .rules_fixed import cumulant_step, form, gradient_step, joint_block, joint_step, lagged_step, ratio_q15, unit_row
 from .schedule import Stream
 
 
@@ -69,11 +69,14 @@ def evenness(state: Separation) -> i32:
 
     That output's floor is then 9 to 12 dB under another's, and 15 dB under its own signal, unlike a weak sensor's.
     In a steady input 1 to 1.6 dB is enough: the rows have one length, so like sensors give every output one floor.
+    A floor that is the whole input and far from Gaussian is the sources' too.
     """
     noises, clean = local(i32, CHANNELS), False
     for i in range(CHANNELS):
         noises[i] = form(state.forms[i], state.white)
     least, quietest = m.loudest_of(noises) >> 4, m.quietest_of(noises)
+    if m.steady(state.varied) and m.kurtosis_of(state) > c.SOURCE_KURTOSIS_Q12 and m.all_floor(state):
+        return 0
     if m.steady(state.varied) and least > 0:
         return ratio_q15(clamp(quietest - 11 * least, 0, 2 * least), 2 * least)
     if least <= 0 or quietest >= 2 * least:
@@ -299,6 +302,8 @@ def step(state: Separation, index: i32, x: Array[Sample], y: Array[Sample]) -> N
 def run(state: Separation, stream: Stream) -> None:
     for n in range(stream.count):
         step(state, stream.bands[n], stream.x[stream.starts[n] :], stream.y[2 * stream.starts[n] :])
+        if Plan.joint and stream.bands[n] == 0:
+            cumulant_step(state, stream.raw[stream.starts[n] :])
 
 
 def init(state: Separation) -> None:

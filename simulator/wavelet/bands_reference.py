@@ -13,7 +13,7 @@ from ...designer.wavelet.state import Plan
 from ..stages.floats import exp2_of, log2_of
 from . import matrices as m
 from .matrices import trace
-from .rules_reference import ROW, form, gradient_step, joint_block, joint_step, lagged_step, unit_row
+from .rules_reference import ROW, cumulant_step, form, gradient_step, joint_block, joint_step, lagged_step, unit_row
 
 _NOISE_SCALE = 1 << 16
 
@@ -47,6 +47,8 @@ def evenness(state: Any) -> float:
     for i in range(CHANNELS):
         noises[i] = form(state.forms[i], state.white)
     least, quietest, clean = m.loudest_of(noises) / 16, m.quietest_of(noises), False
+    if m.steady(state.varied) and m.kurtosis_of(state) > c.SOURCE_KURTOSIS_Q12 and m.all_floor(state):
+        return 0.0
     if m.steady(state.varied) and least >= 1:
         return min(max((quietest / least - 11) / 2, 0.0), 1.0)
     if least < 1 or quietest >= 2 * least:
@@ -232,3 +234,5 @@ def step(state: Any, index: int, x: Any, y: Any) -> None:
 def run(state: Any, stream: Any) -> None:
     for n in range(stream.count):
         step(state, stream.bands[n], stream.x[stream.starts[n] :], stream.y[2 * stream.starts[n] :])
+        if Plan.joint and stream.bands[n] == 0:
+            cumulant_step(state, stream.raw[stream.starts[n] :])

@@ -128,6 +128,73 @@ def lagged_step(state: Separation, index: i32, x: Array[Sample]) -> None:
     add_products(state.lasting_moments, before, now)
 
 
+def shares_floor(state: Separation) -> bool:
+    """Whether two outputs have it within 15 dB. A single white source needs no cumulants, and those mislead where the
+    others are tones in tune."""
+    floor, own, count = local(i32, Plan.entries), local(i32, CHANNELS), 0
+    for entry in range(Plan.entries):
+        floor[entry] = state.noise_average[entry] >> 16
+    for i in range(CHANNELS):
+        own[i] = form(state.forms[i], floor)
+    for i in range(CHANNELS):
+        count += own[i] > m.loudest_of(own) >> 5
+    return count > 1
+
+
+def centred(state: Separation, x: Array[Sample], channel: i32, n: i32) -> i32:
+    return x[channel * Plan.input_stride + n] - i32(state.offsets[channel] >> 16)
+
+
+def cumulant_q12(fourth: i64, pairings: i64, whole: i64) -> i32:
+    """From the sum of a product of four, and the products of the sums of its pairs. It is 0 on average if Gaussian."""
+    excess = max(bit_length(whole) - 12, 0)
+    part: i32 = clamp(((c.CUMULANT_FRAMES + 2) * fourth - pairings) >> excess, -(1 << 18), 1 << 18)
+    return clamp(divide(part * 4096, i32(whole >> excess) + 1), -0x7FFF, 0x7FFF)
+
+
+@out_of_line
+def cumulant_step(state: Separation, x: Array[Sample]) -> None:
+    """Sources of one spectrum differ only in their distributions, and the tree makes those all but Gaussian. So this
+    takes the input itself. Its covariance's cumulants with the square of a mean of outputs go into the moments."""
+    row = local(i32, CHANNELS)
+    if not m.next_probe(state, row):
+        return
+    if not shares_floor(state):
+        return
+    j, largest = state.probe, 0
+    for n in range(c.CUMULANT_FRAMES):
+        for a in range(CHANNELS):
+            largest |= abs(centred(state, x, a, n))
+    v, with_y, pairs = local(i32, CHANNELS), local(i32, CHANNELS), local(i32, Plan.entries)
+    fourths, spare, power = local(i64, Plan.entries + 1), 30 - bit_length(largest), 0
+    for n in range(c.CUMULANT_FRAMES):
+        y = 1 << ROW_FRACTION_BITS
+        for a in range(CHANNELS):
+            v[a] = (centred(state, x, a, n) * (1 << spare) + (1 << 19)) >> 20
+            y += row[a] * v[a]
+        y >>= ROW_FRACTION_BITS + 1
+        power += y * y
+        fourths[Plan.entries] += i64(y * y) * (y * y)
+        for a in range(CHANNELS):
+            with_y[a] += y * v[a]
+        for entry in range(Plan.entries):
+            product = v[Plan.pairs[entry].a] * v[Plan.pairs[entry].b]
+            pairs[entry] += product
+            fourths[entry] += i64(y * y) * product
+    kurtosis = cumulant_q12(fourths[Plan.entries], 3 * i64(power) * power, i64(power) * power)
+    state.kurtoses[j] += round_shift(kurtosis - state.kurtoses[j], c.KURTOSIS_PACE)
+    # Heavy tails give large and noisy cumulants, which must not outweigh the covariances.
+    calm_q15 = ratio_q15(4096, max(m.kurtosis_of(state), 4096))
+    before, now, usual = local(i32, Plan.entries), local(i32, Plan.entries), state.cumulants[j * Plan.entries :]
+    for entry in range(Plan.entries):
+        pairings = i64(pairs[entry]) * power + 2 * i64(with_y[Plan.pairs[entry].a]) * with_y[Plan.pairs[entry].b]
+        now[entry] = cumulant_q12(fourths[entry], pairings, i64(power) * divide(trace(pairs), CHANNELS))
+        before[entry] = usual[entry] * ((calm_q15 * calm_q15) >> 15)
+        usual[entry] += round_shift(now[entry] - usual[entry], c.KURTOSIS_PACE)
+    if m.cumulants_count(state):
+        add_products(state.lasting_moments, before, now)
+
+
 @unrolled
 def column_form(factors: Values, moments: Array[i64], shift: i32) -> i32:
     """form, of a column of the moments that shift brings to 32 bits."""

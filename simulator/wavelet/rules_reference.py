@@ -75,6 +75,56 @@ def lagged_step(state: Any, index: int, x: Any) -> None:
         band.lagged[a] += (now[a] - band.lagged[a]) / (1 << Plan.recent_pace)
 
 
+def shares_floor(state: Any) -> bool:
+    own: Any = local(i32, CHANNELS)
+    count = 0
+    for i in range(CHANNELS):
+        own[i] = form(state.forms[i], state.noise_average)
+    for i in range(CHANNELS):
+        count += own[i] > m.loudest_of(own) / 32
+    return count > 1
+
+
+def cumulant_q12(fourth: float, pairings: float, whole: float) -> float:
+    return 4096 * min(max(((c.CUMULANT_FRAMES + 2) * fourth - pairings) / (whole + 1e-9), -8), 8)
+
+
+def cumulant_step(state: Any, x: Any) -> None:
+    row: Any = local(i32, CHANNELS)
+    if not m.next_probe(state, row) or not shares_floor(state):
+        return
+    v: Any = local(i32, CHANNELS)
+    with_y: Any = local(i32, CHANNELS)
+    pairs: Any = local(i32, Plan.entries)
+    fourths: Any = local(i32, Plan.entries + 1)
+    now: Any = local(i32, Plan.entries)
+    j, power = state.probe, 0.0
+    for n in range(c.CUMULANT_FRAMES):
+        y = 0.0
+        for a in range(CHANNELS):
+            v[a] = x[a * Plan.input_stride + n] - state.offsets[a] / 0x10000
+            y += row[a] * v[a] / ROW
+        power += y * y
+        fourths[Plan.entries] += y**4
+        for a in range(CHANNELS):
+            with_y[a] += y * v[a]
+        for entry in range(Plan.entries):
+            product = v[Plan.pairs[entry].a] * v[Plan.pairs[entry].b]
+            pairs[entry] += product
+            fourths[entry] += y * y * product
+    kurtosis = cumulant_q12(fourths[Plan.entries], 3 * power * power, power * power)
+    state.kurtoses[j] += (kurtosis - state.kurtoses[j]) / (1 << c.KURTOSIS_PACE)
+    for entry in range(Plan.entries):
+        pairings = pairs[entry] * power + 2 * with_y[Plan.pairs[entry].a] * with_y[Plan.pairs[entry].b]
+        now[entry] = cumulant_q12(fourths[entry], pairings, power * trace(pairs) / CHANNELS)
+    usual, counts = state.cumulants[j * Plan.entries :], m.cumulants_count(state)
+    weight = _MOMENT / (2 * max(m.kurtosis_of(state), 4096) ** 2) if counts else 0.0
+    for a in range(Plan.entries):
+        for b in range(Plan.entries):
+            state.lasting_moments[a * Plan.entries + b] += weight * usual[a] * now[b]
+        usual[a] += (now[a] - usual[a]) / (1 << c.KURTOSIS_PACE)
+
+
 def leak(state: Any, moments: Any, i: int, j: int, margin_bits: int) -> float:
     """A share of one, or NaN if there is no evidence."""
     own, mixed = state.forms[j], local(i32, Plan.entries)

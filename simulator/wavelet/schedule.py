@@ -6,7 +6,7 @@ The C takes the three stages in turns. They own separate state, so here each goe
 from ...core.language.integers import CHANNELS, Sample, i32
 from ...core.language.records import Array, Record, array, member
 from ...core.language.vocabulary import clear, copy
-from ...designer.wavelet.state import Analysis, Synthesis
+from ...designer.wavelet.state import CUMULANT_FRAMES, Analysis, Synthesis
 from ...designer.wavelet.tree import SLICE, Tree
 
 
@@ -20,6 +20,8 @@ class Stream(Record):
     bands: Array[i32] = array(lambda n: n.input_stride, whole=True)
     starts: Array[i32] = array(lambda n: n.input_stride, whole=True)
     """Of each band's coefficients in a channel of x, and then their end."""
+    raw: Array[Sample] = array(lambda n: n.CHANNELS * n.input_stride)
+    """Where x has the lowest band, this has the start of the root's line."""
     x: Array[Sample] = array(lambda n: n.CHANNELS * n.input_stride)
     y: Array[Sample] = array(lambda n: n.CHANNELS * n.output_stride)
     """The separated coefficients, at every other place."""
@@ -32,9 +34,12 @@ def take_bands(state: Analysis, stream: Stream) -> None:
         leaf, at = Tree.leaves[index], stream.starts[stream.count]
         for channel in range(CHANNELS):
             line = state.lines[channel * Tree.analysis_size + leaf.line :]
-            copy(stream.x[channel * (len(stream.x) // CHANNELS) + at :], line, leaf.size)
-            # The C takes the offsets from the lowest band in place, and then clears it.
-            clear(line, leaf.size if index == 0 else 0)
+            place = channel * (len(stream.x) // CHANNELS) + at
+            copy(stream.x[place:], line, leaf.size)
+            if index == 0:
+                copy(stream.raw[place:], state.lines[channel * Tree.analysis_size :], CUMULANT_FRAMES)
+                # The C takes the offsets from the lowest band in place, and then clears it.
+                clear(line, leaf.size)
             copy(line, line[leaf.size :], leaf.delay)
         stream.bands[stream.count] = index
         stream.count += 1

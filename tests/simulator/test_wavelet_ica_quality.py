@@ -274,9 +274,28 @@ def test_steady_sources_that_fill_the_same_bands_are_separated(hz, other, mixing
     assert worst_snr_db(sources[10 * RATE :], out[10 * RATE :]) > 15
 
 
-def test_steady_tones_are_still_rid_of_white_noise():
+@pytest.mark.parametrize("kind", ["c", "float"])
+@pytest.mark.parametrize(
+    ("laws", "mixing"),
+    [
+        (("uniform", "uniform"), [[1, 0.5], [0.5, 1]]),
+        (("uniform", "uniform"), [[0.7, 0.7], [-0.7, 0.7]]),
+        (("laplace", "uniform"), [[1, 0.6], [-0.5, 1]]),
+        (("laplace", "normal"), [[0.3, 1], [1, 0.7]]),
+    ],
+    ids=str,
+)
+def test_white_sources_are_separated_by_their_distributions(laws, mixing, kind):
+    sources = np.column_stack([getattr(np.random.default_rng(n), law)(size=16 * RATE) for n, law in enumerate(laws)])
+    sources = 1200 * (sources - sources.mean(axis=0)) / sources.std(axis=0)
+    out = aligned(open_engine(BEST, kind), (sources @ np.transpose(mixing)).astype(int))
+    assert worst_snr_db(sources[10 * RATE :], out[10 * RATE :]) > 20
+
+
+@pytest.mark.parametrize(("law", "bounds"), [("normal", (0, 1800)), ("uniform", (-3100, 3100))])
+def test_steady_tones_are_still_rid_of_white_noise(law, bounds):
     sources = 1600 * np.column_stack([steady(440), steady(1320)])
-    samples = sources @ [[1, -0.5], [0.6, 1]] + np.random.default_rng(1).normal(0, 1800, sources.shape)
+    samples = sources @ [[1, -0.5], [0.6, 1]] + getattr(np.random.default_rng(1), law)(*bounds, sources.shape)
     out = aligned(open_engine(BEST, "c"), samples.astype(int))
     assert worst_snr_db(sources[10 * RATE :], out[10 * RATE :]) > 7
 

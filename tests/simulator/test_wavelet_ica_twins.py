@@ -84,7 +84,7 @@ def calls():
         engine.process(samples[:36000])
         # Take the state over after the slow estimates have settled, and go on in Python.
         sizes, signals = design.sizes(), engine.signals()
-        sizes.input_stride, sizes.output_stride = 32, 64
+        sizes.input_stride, sizes.output_stride = 64, 64
         state = made(Separation, (), sizes)
         for leaf in (leaf for leaf in design.leaves() if leaf.signal.stage == "separation"):
             owners = list(state.bands) if leaf.path[0] == "bands" else [state]
@@ -94,17 +94,23 @@ def calls():
                 setattr(owner, leaf.path[-1], new if isinstance(old, np.ndarray) else new[0])
         engine.tap = lambda stage, output, taken=taken: taken.append(deepcopy(output)) or output
         engine.process(samples[36000:])
-        floats = SimpleNamespace(**vars(sizes) | dict(float_plan(design, 32)) | {"output_stride": 64})
+        floats = SimpleNamespace(**vars(sizes) | dict(float_plan(design, 64)) | {"output_stride": 64})
         names, own = in_python([fixed for fixed, _ in TWINS.values()], "int")
         for name, key in zip(TWINS, own, strict=True):
             names[key] = recording(names[key], floats, found[name])
         at, step = 0, names[own[list(TWINS).index("step")]]
         for count, index in enumerate(taken[0].bands.tolist()):
-            x, size = zeros((design.inputs, 32)), design.tree.leaves[index].size
+            x, size = zeros((design.inputs, 64)), design.tree.leaves[index].size
             x[:, :size], at = taken[0].values[:, at : at + size].astype(object), at + size
             state.bypassed = count > 100
             state.varied *= count < 150
             step(sizes, state, index, x.ravel(), zeros(design.inputs * 64))
+        if design.plan.joint:
+            # Two uniform sources, which fill the floor.
+            state.settling, state.white[:], state.floor_level = 0, 0, state.signal_level
+            for raw in np.random.default_rng(0).uniform(-2000, 2000, (100, 2, 64)):
+                x = ([[1, 0.6], [-0.5, 1]] @ raw).astype(int).astype(object).ravel()
+                names[own[list(TWINS).index("cumulant_step")]](sizes, state, x)
     return found
 
 
