@@ -1,5 +1,6 @@
 """Which stage of a pipeline each instruction belongs to, going by the names of its C functions."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +15,8 @@ from ..emulators.image import Image
 from ..emulators.listing import calls
 
 HELPERS = "mem* and compiler helpers"
+_HELPER = re.compile(r"mem(cpy|move|set)$|__|compiler_rt")
+"""Of whole functions only: gcc's intrinsics are inlined ones with such names."""
 _DEEPEST_CALLS = 6
 
 
@@ -33,6 +36,9 @@ class Stages:
             return self._labels[(start - image.code.start) // 2 : (end - image.code.start) // 2]
 
         functions = list(_functions(image))
+        for start, end, function in functions:
+            if _HELPER.match(function):
+                labels(start, end)[:] = self._names.index(HELPERS)
         for start, end, function in [*functions, *_inlined(image)]:
             if (label := self._label(function)) is not None:
                 labels(start, end)[:] = label
@@ -51,8 +57,6 @@ class Stages:
         return dict(zip(self._names, map(int, totals), strict=True))
 
     def _label(self, function: str) -> int | None:
-        if function.startswith(("mem", "__", "compiler_rt")) and not function.startswith(self._prefix):
-            return self._names.index(HELPERS)
         own = function.removeprefix(self._prefix)
         stages = [each for each in self._own if f"{own}_".startswith(f"{each}_")]
         stages = [each for each in stages if own != function or each not in self._linked]

@@ -59,6 +59,7 @@ def test_the_worst_call_covers_every_phase(frames):
 
 @pytest.mark.parametrize(("target", "gcc"), [("cortex-m4", False), ("rv32imc", False), ("rv32imc", True)])
 def test_a_function_belongs_to_the_one_stage_that_calls_it(target, gcc):
+    """Whatever it and the code inlined in it are called."""
     design, core = load(SMALL), TARGETS[target]
     if gcc:
         require(core.gcc)
@@ -67,11 +68,13 @@ def test_a_function_belongs_to_the_one_stage_that_calls_it(target, gcc):
     assert start in sources["unit_filterbank.c"]
     sources["unit_filterbank.c"] = sources["unit_filterbank.c"].replace(start, start + "void outer(void); outer();")
     sources["extra.c"] = """
-        __attribute__((noinline)) void inner(void) { for (volatile int i = 0; i < 100000; i++) {} }
-        void outer(void) { inner(); }"""
+        static inline void __intrinsic(void) { for (volatile int i = 0; i < 100000; i++) {} }
+        __attribute__((noinline)) void memorise(void) { __intrinsic(); }
+        void outer(void) { memorise(); }"""
     with EmulatorEngine(design, core, Toolchain(core.gcc if gcc else None), sources, counting=True) as engine:
         cost = engine.measure(noise(16))
-        assert Stages(design, engine.machine.image).split(cost.executed)["analysis"] > cost.by_function["inner"] > 1e5
+        stages = Stages(design, engine.machine.image).split(cost.executed)
+        assert stages["analysis"] > cost.by_function["memorise"] > 1e5
 
 
 @pytest.mark.slow
