@@ -46,7 +46,7 @@ def engines(preset: str, audio: Path | None) -> Iterator[Row]:
 
 
 def commands(preset: str, audio: Path | None) -> Iterator[Row]:
-    """Seconds of CPU with warm caches, and the peak memory of `run`."""
+    """Seconds of CPU, with warm caches but for the first `generate` and `build`, and the peak memory of `run`."""
     design = load(preset)
     second = scene(design, audio, _SECONDS)[: design.sample_rate]
     with tempfile.TemporaryDirectory() as folder:
@@ -60,6 +60,8 @@ def commands(preset: str, audio: Path | None) -> Iterator[Row]:
             "build": ["build", preset, "-o", preset, "-j1"],
             "run_1_s": ["run", preset, "1.wav", "-o", "out.wav"],
         }.items():
+            if name in ("generate", "build"):
+                row[f"first_{name}"] = _cold_seconds(arguments)
             row[name], memory = min(_command(folder, arguments) for _ in range(2))
         row["run_1_h"], hour_memory = _command(folder, ["run", preset, "3600.wav", "-o", "out.wav"])
     yield row | {"1_s_mb": memory, "1_h_mb": hour_memory}
@@ -95,10 +97,17 @@ def _speex(state: ctypes.c_void_p, samples: Array) -> Callable[[], object]:
     return run
 
 
-def _command(folder: str, arguments: list[str]) -> tuple[float, int]:
+def _cold_seconds(arguments: list[str]) -> float:
+    """With no lock file, and with our cache and zig's empty."""
+    with tempfile.TemporaryDirectory() as folder:
+        return _command(folder, arguments, BARKFORGE_CACHE=f"{folder}/cache", ZIG_GLOBAL_CACHE_DIR=f"{folder}/zig")[0]
+
+
+def _command(folder: str, arguments: list[str], **variables: str) -> tuple[float, int]:
     """Seconds of CPU, and megabytes at the peak: sampled, since a child's ru_maxrss starts at its parent's."""
     start, peak = _children_seconds(), 0
-    process = psutil.Popen([sys.executable, "-m", "barkforge.cli", *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    command = [sys.executable, "-m", "barkforge.cli", *arguments]
+    process = psutil.Popen(command, cwd=folder, env=os.environ | variables, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.005)
