@@ -2,7 +2,7 @@
 
 python benchmarks/wavelet_ica_quality.py --audio DIR
 
-Give it audio that no constant was tuned on: docs/wavelet-ica.md says which that was.
+Give it audio that no constant was tuned on: docs/quality-separation.md says which that was.
 """
 
 from collections.abc import Callable
