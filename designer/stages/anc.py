@@ -25,15 +25,17 @@ MAX_PRIMARY_DELAY_MS = 500
 MAX_WEIGHTS = 32768
 _SKIRT_SECONDS = 0.002
 """A path that is limited to one band has taps at least this long before its onset and after its end."""
-_DC_SECONDS = 0.064
+_DC_SECONDS = 0.128
+"""The DC blocker takes off whole LSBs, so a quicker one adds more noise to quiet input. Under a slower one, the filters
+would learn the offsets that the inputs start with."""
 _TAPER_HZ = 4000
 _FLAT_TAIL_MS = 90
 _MAX_SEGMENTS = 6
 """A room's response decays, so a longer tail is cut into segments, each with half the step of the one before."""
 _MAX_TAPERS = {2: 3, 3: 2}
 """By the number of segments: the most bits by which the step falls from one to the next, while confidence is low."""
-_EVIDENCE = 0.6
-"""A Kalman filter would gain 1 from a white reference. An oversampled band of real sound repeats itself."""
+_EVIDENCE = 0.45
+"""For each unit of breadth, where a Kalman filter would gain 1. An oversampled band of real sound repeats itself."""
 _FORGET_OCTAVES_PER_SECOND = 0.12
 _ROUND_SECONDS = 0.024
 _MAX_ROUND_SECONDS = 0.048

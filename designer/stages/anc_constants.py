@@ -41,8 +41,9 @@ TRUSTED_CREDIT, TRUSTED_TOLERANCE_BITS = 256, 3
 """The guard against bursts tolerates this much more of weights with that credit, while their path is still."""
 ALLOWANCE_SHIFT = 8
 TALKING_ALLOWANCE_SHIFT = 4
-TALKING_DB_Q8 = 9 << 8
-"""With less reduction than this, a talker has been heard in the last second or so."""
+TALKING_DB_Q8, TALKING_BITS = 9 << 8, 3
+"""With less reduction than this, a talker has been heard in the last second or so. The next word is then expected for
+up to 3 s more: the credit over 2^BITS, since weights that are still new also remove little."""
 ECHO_DB_Q8 = in_q(0.7, 8)
 """With less than this, as on a headset, the echo may be far under the expected one, and so may its unknown part."""
 
@@ -67,25 +68,23 @@ DISCOUNT_Q2 = 5
 MIN_CONFIDENCE_LOG2 = 0
 MAX_CONFIDENCE_LOG2 = 20 * OCTAVE
 REDUNDANT_BITS = 5
-"""An error this far below the expected one is less evidence the smaller it is."""
-EXACT_DB_Q8 = 37 << 8
-EXACT_SURPRISE_LOG2 = -6 * OCTAVE
-"""With that much reduction, it counts as if it were at least this. The weights' precision then limits the depth, and
-only a rising confidence lets them keep more bits."""
+"""An error this far below the expected one is less evidence the smaller it is. That does not hold while nobody talks:
+the confidence must then keep up with the depth, or the first word would undo it."""
 SURE_LOG2 = 13 * OCTAVE // 2
-SURE_Q4, LOW_SURE_Q4 = 9, 5
-"""Past that confidence, what is left lies where the reference is weak, and evidence counts this much; less in a low
-band, whose spectrum is the most uneven. Without an echo nothing is left, so it counts fully until the weights have
-cancelled something."""
+SURE_BREADTH_Q8, LOW_SURE_BREADTH_Q8, SURE_Q8 = 184, 320, 96
+"""Past that confidence, what is left lies where the reference is weak. So evidence counts only by as much as the
+breadth exceeds the first, or in a low band the second, but at least by the third. Broad noise counts fully, or each
+word of a talker would spoil what the last pause has taught. Without an echo nothing is left, so all evidence counts
+until the weights have cancelled something."""
 LEARNT_LOG2 = 5 * OCTAVE
 """From which the weights show where the echo starts, and are worth keeping through a mute."""
-OVERSURE_LOG2 = 6 * OCTAVE
+OVERSURE_LOG2 = 5 * OCTAVE
 UNREST_SHIFT = 4
 """While the lowest band does better than its checkpoint, there is still much to learn, as with every new note. Past
 OVERSURE, the bands then forget that lead too, over 2^UNREST_SHIFT control updates."""
 COHERENCE_BITS = 2
 """Each also forgets its own coherence, 2^this times."""
-CHANCE_VOTE_LOG2 = 7 * OCTAVE // 8
+CHANCE_VOTE_LOG2 = OCTAVE
 CHANCE_COHERENCE_Q16 = in_q(0.03, 16)
 """This much of either is not counted, since weights that take large steps also predict a talker a little."""
 DEEP_BITS = 9
@@ -94,18 +93,19 @@ ALONE_DB_Q8, DONE_DB_Q8 = 18 << 8, 40 << 8
 between these, nobody talks and the error is still to be learnt."""
 WHITE_BREADTH, WHITENED_BREADTH = 1.66, 2.8
 FIRST_BREADTH_Q8 = 512
-TONAL_Q8 = 44
+TONAL_Q8, BROAD_Q8 = 44, 310
 """The breadth of a reference is what a one-tap predictor leaves of it: 0 for a tone, and WHITE_BREADTH for white noise.
-Evidence counts by as much as that exceeds this, and fully from 1 more. A whitened band counts as broader."""
+Evidence counts by as much as that exceeds the first, up to the second. A whitened band counts as broader."""
 BREADTH_ROUNDS = 16
 """From one measure to the next."""
-BREADTH_SHIFT = 2
+BREADTH_SHIFT = 1
 CORRELATION_SHIFT = 3
-CHANGE_MARGIN_LOG2 = OCTAVE // 2
+CHANGE_BITS = 6
+"""The confidence falls by at most 2^this times the coherence past its limit, which chance now and then just reaches."""
 WANDER_SHIFT = 4
 WANDER_BITS = 5
-MAX_WANDER_LOG2 = 7 * OCTAVE // 2
-"""A passing coherence, as when a lost reference returns, says less than a lasting one: the margin grows by
+MAX_WANDER_LOG2 = 4 * OCTAVE
+"""A passing coherence, as when a lost reference returns, says less than a lasting one: the margin is
 2^WANDER_BITS times the slow mean, up to this."""
 RECOVERY_LOG2 = 4 * OCTAVE
 """A fall of the confidence that the telemetry counts."""
@@ -124,6 +124,9 @@ GAIN_TOLERANCE_BITS = 2
 UNKNOWN_LOG2, UNKNOWN_BITS = 3 * OCTAVE, 2
 """What a band has not learnt is no change of gain. It has no more say than if its error were this far over the expected
 misadjustment, or else over its recent one: tones keep the confidence low however well they are cancelled."""
+EARLY_LOG2 = 3 * OCTAVE
+"""With this much less heard than expected, a sound has just set in and its echo has yet to arrive. The recent error
+says nothing of that."""
 SURPRISE_Q8 = 16
 SETTLED_Q8 = 16
 UNITY_Q8 = 2
@@ -169,6 +172,8 @@ CHECKPOINT_FADE_LOG2 = 100
 # With `align`.
 EMPTY_BITS = 4
 """A tap this far under the largest holds no echo."""
+DEEP_DB_Q8 = 20 << 8
+"""With this much reduction or confidence, the path is known."""
 MIN_VOTERS = 3
 LATELY_ROUNDS = 16
 MATCH_ROUNDS = 192

@@ -173,6 +173,8 @@ class Round(Record):
     """The last hold ended in a change of path."""
     credit: u16 = member(bound=(0, c.MAX_CREDIT))
     """The rounds for which the weights may be held. They earn them by cancelling."""
+    talking: u16 = member(bound=(0, c.MAX_CREDIT >> c.TALKING_BITS))
+    """The rounds for which a talker is still expected to go on."""
     rounds_held: u16 = member(bound=(0, c.MAX_CREDIT))
     rounds_steady: u16 = member(bound=(0, c.MAX_CREDIT))
     mean_agreement_q8: i32

@@ -32,7 +32,7 @@ class Timing(Record):
     cancelling: u16 = member(bound=(0, 1), whole=True)
     """It has removed 6 dB in the last few rounds."""
     deep: u16 = member(bound=(0, 1), whole=True)
-    """It has removed 20 dB of the last second as a whole."""
+    """It has removed 20 dB of the last second as a whole, or is as sure of its weights under a talker."""
     trimmed: i32 = member(whole=True)
     """The samples by which the canceller delays the references further."""
     jump: i32 = member(whole=True)

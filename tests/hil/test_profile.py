@@ -79,7 +79,7 @@ def test_a_function_belongs_to_the_one_stage_that_calls_it(target, gcc):
 
 @pytest.mark.slow
 def test_slow_jobs_of_different_periods_meet_in_the_worst_call(monkeypatch):
-    design = load({"preset": "paper-anc", "anc": {"tail_ms": 8}})
+    design = load({"preset": "paper-anc", "anc": {"tail_ms": 32}})
     samples = np.tile(noise(1024), 2)
     with EmulatorEngine(design, M4, counting=True) as engine:
         later = max(engine.measure(block).instructions for block in np.split(np.tile(noise(32000), 2), 2000))

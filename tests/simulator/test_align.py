@@ -79,9 +79,7 @@ def test_a_delay_is_found_and_then_costs_under_1_db(delay):
             losses.append(removed(typed_in, echo, 7, 12, talker, far, search) - reached)
         assert engine.telemetry()["delay_samples"] == pytest.approx(delay - 100, abs=190)
         assert engine.telemetry()["drift_ppm"] == 0
-    assert np.mean(losses[::2]) < 1, losses
-    # An echo at the tail's very start is learnt sooner than one behind the search's margin.
-    assert np.mean(losses[1::2]) < (2 if delay else 1), losses
+    assert max(np.mean(losses[::2]), np.mean(losses[1::2])) < 1, losses
     assert np.percentile(early_ms, 90) < 15
 
 

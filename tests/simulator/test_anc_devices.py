@@ -135,6 +135,16 @@ def test_a_talker_who_sets_in_lets_no_click_of_traffic_through(audio_dir):
         assert min(seconds) > np.median(seconds) - 10
 
 
+def test_a_talker_who_goes_on_after_a_pause_lets_no_click_through():
+    """A word that is the echo's opposite for 10 ms leaves the microphone far under the error."""
+    sources = Sources(RATE)
+    reference = 1600 * sources.sound("noise", len(TIME))
+    echo = at_rms(through(sources.room(1000), reference), 1600)
+    talker = 1600 * sources.sound("speech", len(TIME)) * (TIME < 10) - echo * (np.abs(TIME - 13) < 0.005)
+    rest = cancelled(talker + echo, reference)[:, 0] - without_offset(ANC, talker)
+    assert over(echo, rest, 12.95, 13.05) > 25
+
+
 def test_a_quiet_reference_with_a_loud_echo_is_learnt(calls):
     assert np.mean([talker_snr(s, e, x / 30, 10, 16) for s, x, e in calls]) > 18
 

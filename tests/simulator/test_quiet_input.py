@@ -30,7 +30,6 @@ OTHERS = {
 SPECS = [pytest.param(ANC, id="anc"), *(pytest.param(spec, id=name, marks=slow) for name, spec in OTHERS.items())]
 KINDS = ["speech", "music", "noise"]
 QUIET = [(-50, -50), (-26, -60), (-50, -26)]
-FAINT_RUMBLE = "noise", (-26, -60)
 
 
 def scene_of(design, levels, kind="noise", seed=0, audio=None, seconds=10):
@@ -56,15 +55,9 @@ def stepping(design):
     return (rng.uniform(-1, 1, (len(sizes), design.inputs)) * sizes[:, columns]).astype(np.int16)
 
 
-@pytest.mark.parametrize(("kind", "levels"), [each for each in product(KINDS, QUIET) if each != FAINT_RUMBLE], ids=str)
+@pytest.mark.parametrize(("kind", "levels"), list(product(KINDS, QUIET)), ids=str)
 def test_quiet_input_loses_at_most_1_db_to_float(kind, levels):
     assert loss_db(load(ANC), levels, kind, 4) < 1
-
-
-def test_a_faint_rumble_also_loses_the_dc_blockers_rounding():
-    """Which lies 40 dB under this reference, and so only 10 under the error."""
-    kind, levels = FAINT_RUMBLE
-    assert loss_db(load(ANC), levels, kind, 4) < 1.5
 
 
 @slow

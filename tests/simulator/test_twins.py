@@ -36,7 +36,11 @@ def compared(spec, stage, planted=lambda twins: None):
         engine.process(samples[start:end])
         if stage == "gains":
             engine.set_gain(1, 100000 - end)
-        twins.run(engine.signals(), samples[end : end + 640])
+        state = engine.signals()
+        if spec == "anc" and start:  # the same weights under another exponent, which the stage must take back
+            state |= {"weights": state["weights"] >> 2, "fraction_bits": state["fraction_bits"] - 2}
+            state["room"] *= 0
+        twins.run(state, samples[end : end + 640])
     shares = {key: each.share for key, each in twins.differences.items()}
     return twins, {
         (function, value): round(float(share), 2)

@@ -39,10 +39,12 @@ def lower_confidence(state: State, band: Filter, limit_log2: i32) -> None:
 def detect_change(state: State, band: Filter, whole: Round) -> None:
     """An error that is coherent with the estimate means that the path has changed, and says by how much. The
     bands decide together, since one band's coherence is more likely two voices at one pitch."""
-    if whole.mean_coherence_q16 > Plan.change_q16:
+    excess_q16 = whole.mean_coherence_q16 - Plan.change_q16
+    if excess_q16 > 0:
         coherent_log2 = log2_of(i64(band.mean_error + 64) * band.coherence_q16) - 16 * OCTAVE
-        margin_log2 = c.CHANGE_MARGIN_LOG2 + min(whole.wander_q16 << c.WANDER_BITS, c.MAX_WANDER_LOG2)
-        lower_confidence(state, band, log2_of(band.mean_expected) - coherent_log2 - margin_log2)
+        margin_log2 = min(whole.wander_q16 << c.WANDER_BITS, c.MAX_WANDER_LOG2)
+        least_log2 = band.confidence_log2 - (excess_q16 << c.CHANGE_BITS)
+        lower_confidence(state, band, max(log2_of(band.mean_expected) - coherent_log2 - margin_log2, least_log2))
 
 
 def follow_coherence(band: Filter, cross: Pair, estimate: i32, error: i32) -> None:
@@ -65,7 +67,7 @@ def follow_breadth(band: Filter, plan: BandPlan, x: Array[Complex]) -> None:
     found = correlation_q15(plan, x)
     unpredictable_q8 = max(256 - ((found.re >> 3) * (found.re >> 3) + (found.im >> 3) * (found.im >> 3) >> 16), 0)
     breadth_q8 = (unpredictable_q8 * plan.breadth_q8) >> 8
-    band.breadth_q8 += (breadth_q8 - band.breadth_q8 + 2) >> c.BREADTH_SHIFT
+    band.breadth_q8 += (breadth_q8 - band.breadth_q8 + 1) >> c.BREADTH_SHIFT
 
 
 def weigh_evidence(state: State, channel: i32, k: i32, surprise_log2: i32) -> None:
@@ -73,17 +75,20 @@ def weigh_evidence(state: State, channel: i32, k: i32, surprise_log2: i32) -> No
     expected one only shows that the reference has not changed, as in a held tone, and is no evidence."""
     bands, whole = state.filters[channel * BANDS :], state.rounds[channel]
     band = bands[k]
-    # A band between two tones hears both, and is no broader for it.
+    # A band between two tones hears both, and is no broader for it. The lowest, being whitened, may count for more.
     breadth_q8: i32 = band.breadth_q8
-    if k > 0 and k < BANDS - 1:
-        breadth_q8 = min(breadth_q8, max(bands[k - 1].breadth_q8, bands[k + 1].breadth_q8))
-    if state.reduction_db_q8 > c.EXACT_DB_Q8:
-        surprise_log2 = max(surprise_log2, c.EXACT_SURPRISE_LOG2)
+    if k < BANDS - 1:
+        above_q8 = bands[k + 1].breadth_q8
+        breadth_q8 = min(breadth_q8, max(bands[k - 1].breadth_q8, above_q8) if k else above_q8 + (above_q8 >> 2))
+    if state.reduction_db_q8 > c.ALONE_DB_Q8:
+        surprise_log2 = max(surprise_log2, -c.REDUNDANT_BITS * OCTAVE)
     ratio_q8 = exp2_q16(min(surprise_log2, 16 * OCTAVE) + 8 * OCTAVE)
     step_q15 = divide(min(ratio_q8, 256 >> c.REDUNDANT_BITS) << (15 + c.REDUNDANT_BITS), 256 + ratio_q8)
-    evidence_log2 = (((step_q15 * clamp(breadth_q8 - c.TONAL_Q8, 0, 256)) >> 8) * Plan.plans[k].evidence_q12) >> 11
+    share_q15 = (step_q15 * clamp(breadth_q8 - c.TONAL_Q8, 0, c.BROAD_Q8)) >> 8
+    evidence_log2 = (share_q15 * Plan.plans[k].evidence_q12) >> 11
     if band.confidence_log2 > c.SURE_LOG2 and whole.credit > c.PROVEN_CREDIT:
-        evidence_log2 = (evidence_log2 * (c.LOW_SURE_Q4 if k < Plan.low_band_count else c.SURE_Q4)) >> 4
+        spare_q8 = breadth_q8 - (c.LOW_SURE_BREADTH_Q8 if k < Plan.low_band_count else c.SURE_BREADTH_Q8)
+        evidence_log2 = (evidence_log2 * clamp(spare_q8, c.SURE_Q8, 256)) >> 8
     confidence_log2 = band.confidence_log2 + evidence_log2 - Plan.forget_log2
     if confidence_log2 > c.OVERSURE_LOG2:
         confidence_log2 -= whole.unrest_log2
@@ -107,7 +112,6 @@ def report_slip(whole: Round, plan: BandPlan, unexplained: i32, estimate: i32, c
     whole.slip_precision_q8 += (((divide(estimate << 6, divisor) * plan.radians_q8) >> 8) * plan.radians_q8) >> 8
 
 
-@out_of_line
 def discount(band: Filter, weights: Array[Pair], taps: i32, fall_log2: i32) -> None:
     """A call opens with the noise of both lines, from which a large gain is expected and learnt. Once the far end's
     first word shows how much less it is, those weights are noise, and what was known of them says little."""
@@ -132,7 +136,9 @@ def learn(state: State, band: Filter, plan: BandPlan, whole: Round, energy_log2:
     expected_log2 = (
         energy_log2 + band.gain_log2 + plan.period_log2 + (24 - length + 2 * primary_exponent(whole)) * OCTAVE
     )
-    unknown = min(exp2_q16(expected_log2 - band.confidence_log2 + c.UNKNOWN_LOG2), band.mean_error << c.UNKNOWN_BITS)
+    unknown = exp2_of(expected_log2 - band.confidence_log2 + c.UNKNOWN_LOG2)
+    if expected_log2 < 24 * OCTAVE + c.EARLY_LOG2:
+        unknown = min(unknown, band.mean_error << c.UNKNOWN_BITS)
     report_gain(whole, max(min(primary, error), unknown if has_echo(state) else 0), estimate, cross)
     if band.held:
         short_q12 = (1 << 12) - whole.gain_q12
@@ -150,7 +156,7 @@ def learn(state: State, band: Filter, plan: BandPlan, whole: Round, energy_log2:
             gain_log2 = min(gain_log2, max(c.UNPROVEN_GAIN_LOG2 - plan.taps_log2, band.gain_log2))
         band.gain_log2 = min(gain_log2, c.MAX_GAIN_LOG2 - plan.taps_log2)
     follow_coherence(band, cross, estimate, error)
-    band.mean_expected += (exp2_q16(expected_log2) - band.mean_expected) >> c.CORRELATION_SHIFT
+    band.mean_expected += (exp2_of(expected_log2) - band.mean_expected) >> c.CORRELATION_SHIFT
     return log2_q16(u32(error)) - expected_log2 + band.confidence_log2
 
 
@@ -201,12 +207,12 @@ def control_update(
         band.regulariser = exp2_q16(make_room(whole, band, plan, weights, wanted_log2, usual_log2) + 4 * OCTAVE) + 1
 
 
-def set_allowance(band: Filter, whole: Round, reduction_db_q8: i32) -> None:
+def set_allowance(band: Filter, whole: Round) -> None:
     """About two samples of the estimate and four of the talker; and more while a talker has lately been heard, whose
     next word can cancel the echo for a few samples."""
     trusted = whole.credit > c.TRUSTED_CREDIT and whole.mean_coherence_q16 < Plan.change_q16
     band.tolerance_bits = c.TRUSTED_TOLERANCE_BITS if trusted else 0
-    shift = c.TALKING_ALLOWANCE_SHIFT if trusted and reduction_db_q8 < c.TALKING_DB_Q8 else c.ALLOWANCE_SHIFT
+    shift = c.TALKING_ALLOWANCE_SHIFT if trusted and whole.talking else c.ALLOWANCE_SHIFT
     estimate_sum = max(band.primary_sum + band.error_sum - 2 * band.cross_sum_re, 0)
     band.allowance = min((2 * min(band.primary_sum, band.error_sum) + estimate_sum) >> shift, i64(1) << 29 + FINE_BITS)
 

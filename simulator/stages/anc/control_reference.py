@@ -32,10 +32,12 @@ def lower_confidence(state: Any, band: Any, limit_log2: float) -> None:
 
 
 def detect_change(state: Any, band: Any, whole: Any) -> None:
-    if whole.mean_coherence_q16 > Plan.change_q16:
+    excess_q16 = whole.mean_coherence_q16 - Plan.change_q16
+    if excess_q16 > 0:
         coherent_log2 = log2_of((band.mean_error + 64) * band.coherence_q16) - 16 * OCTAVE
-        margin_log2 = c.CHANGE_MARGIN_LOG2 + min(whole.wander_q16 * (1 << c.WANDER_BITS), c.MAX_WANDER_LOG2)
-        lower_confidence(state, band, log2_of(band.mean_expected) - coherent_log2 - margin_log2)
+        margin_log2 = min(whole.wander_q16 * (1 << c.WANDER_BITS), c.MAX_WANDER_LOG2)
+        least_log2 = band.confidence_log2 - excess_q16 * (1 << c.CHANGE_BITS)
+        lower_confidence(state, band, max(log2_of(band.mean_expected) - coherent_log2 - margin_log2, least_log2))
 
 
 def follow_coherence(band: Any, cross: complex, estimate: float, error: float) -> None:
@@ -61,15 +63,17 @@ def weigh_evidence(state: Any, channel: int, k: int, surprise_log2: float) -> No
     bands, whole = state.filters[channel * BANDS :], state.rounds[channel]
     band = bands[k]
     breadth_q8 = band.breadth_q8
-    if k > 0 and k < BANDS - 1:
-        breadth_q8 = min(breadth_q8, max(bands[k - 1].breadth_q8, bands[k + 1].breadth_q8))
-    if state.reduction_db_q8 > c.EXACT_DB_Q8:
-        surprise_log2 = max(surprise_log2, c.EXACT_SURPRISE_LOG2)
+    if k < BANDS - 1:
+        above_q8 = bands[k + 1].breadth_q8
+        breadth_q8 = min(breadth_q8, max(bands[k - 1].breadth_q8, above_q8) if k else above_q8 * 1.25)
+    if state.reduction_db_q8 > c.ALONE_DB_Q8:
+        surprise_log2 = max(surprise_log2, -c.REDUNDANT_BITS * OCTAVE)
     ratio = exp2_of(min(surprise_log2, 16 * OCTAVE))
     evidence_log2 = min(ratio * (1 << c.REDUNDANT_BITS), 1) / (1 + ratio) * Plan.plans[k].evidence_q12 * 16
-    evidence_log2 *= min(max(breadth_q8 - c.TONAL_Q8, 0), 256) / 256
+    evidence_log2 *= min(max(breadth_q8 - c.TONAL_Q8, 0), c.BROAD_Q8) / 256
     if band.confidence_log2 > c.SURE_LOG2 and whole.credit > c.PROVEN_CREDIT:
-        evidence_log2 *= (c.LOW_SURE_Q4 if k < Plan.low_band_count else c.SURE_Q4) / 16
+        spare_q8 = breadth_q8 - (c.LOW_SURE_BREADTH_Q8 if k < Plan.low_band_count else c.SURE_BREADTH_Q8)
+        evidence_log2 *= min(max(spare_q8, c.SURE_Q8), 256) / 256
     confidence_log2 = band.confidence_log2 + evidence_log2 - Plan.forget_log2
     if confidence_log2 > c.OVERSURE_LOG2:
         confidence_log2 -= whole.unrest_log2
@@ -109,8 +113,9 @@ def learn(state: Any, band: Any, plan: BandPlan, whole: Any, energy_log2: float,
     estimate = max(band.primary_sum + band.error_sum - 2 * band.cross_sum_re, 0) * scale
     cross = complex(band.cross_sum_re - band.error_sum, band.cross_sum_im) * scale
     expected_log2 = energy_log2 + band.gain_log2 + plan.period_log2 + up * OCTAVE
-    recent = band.mean_error * (1 << c.UNKNOWN_BITS)
-    unknown = min(exp2_of(expected_log2 - band.confidence_log2 + c.UNKNOWN_LOG2), recent)
+    unknown = min(exp2_of(expected_log2 - band.confidence_log2 + c.UNKNOWN_LOG2), 1 << 31)
+    if expected_log2 < 24 * OCTAVE + c.EARLY_LOG2:
+        unknown = min(unknown, band.mean_error * (1 << c.UNKNOWN_BITS))
     report_gain(whole, max(min(primary, error), unknown if has_echo(state) else 0), estimate, cross)
     if band.held:
         short = 1 - whole.gain_q12 / 4096
@@ -172,10 +177,10 @@ def control_update(state: Any, channel: int, k: int, x: Line, d: complex, u: com
         band.regulariser = 16 * exp2_of(min(max(wanted_log2, least_log2), most_log2))
 
 
-def set_allowance(band: Any, whole: Any, reduction_db_q8: float) -> None:
+def set_allowance(band: Any, whole: Any) -> None:
     trusted = whole.credit > c.TRUSTED_CREDIT and whole.mean_coherence_q16 < Plan.change_q16
     band.tolerance_bits = c.TRUSTED_TOLERANCE_BITS if trusted else 0
-    shift = c.TALKING_ALLOWANCE_SHIFT if trusted and reduction_db_q8 < c.TALKING_DB_Q8 else c.ALLOWANCE_SHIFT
+    shift = c.TALKING_ALLOWANCE_SHIFT if trusted and whole.talking else c.ALLOWANCE_SHIFT
     estimate_sum = max(band.primary_sum + band.error_sum - 2 * band.cross_sum_re, 0)
     band.allowance = (2 * min(band.primary_sum, band.error_sum) + estimate_sum) / (1 << shift)
 

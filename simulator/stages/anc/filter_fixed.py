@@ -143,9 +143,9 @@ def next_step(band: Filter, error: Pair, whole: Round) -> Complex:
     word = u32(total & 0xFFFFFFFF)
     if total >> 32:
         word, shift = u32(0xFFFFFFFF) if unlikely(total >> 59 != 0) else u32(total >> 27), shift + 27
-    # The reciprocal of the top five bits by a straight line, 3% over to 12% under: some cores cannot divide.
+    # The reciprocal of the top five bits by a straight line, 8% over to 9% under: some cores cannot divide.
     length = bit_length(word | 16)
-    reciprocal = Sum(45 - i32(word >> (length - 5))) << 11 + FINE_BITS
+    reciprocal = Sum(46 - i32(word >> (length - 5))) << 11 + FINE_BITS
     shift = clamp(shift + length, 0, 31 + 4 * FINE_BITS)
     return Complex(
         within_half(((re * reciprocal >> shift) + 1) >> 1), within_half(((im * reciprocal >> shift) + 1) >> 1)

@@ -32,7 +32,7 @@ from .filter_fixed import (
     window_energy,
 )
 from .paper_fixed import harms_lately, paper_update, sign_step
-from .placing import follow_round, stop_matching
+from .placing import follow_round, knows_path, stop_matching
 from .round_fixed import close_round
 from .scaling_fixed import exponent_gap, follow_exponents, primary_exponent, reference_exponent, true_power
 from .timing_fixed import follow_move, keep_path, place, shift_all
@@ -65,7 +65,7 @@ def end_period(state: State, channel: i32, k: i32, x: Array[Complex], d: Complex
         if Plan.max_taper > 1:
             follow_taper(state, band, Plan.plans[k], x)
     if not Plan.paper_rule:
-        set_allowance(band, whole, state.reduction_db_q8)
+        set_allowance(band, whole)
     whole.primary_sum += band.primary_sum
     whole.error_sum += band.error_sum
     band.primary_sum = band.error_sum = band.cross_sum_re = band.cross_sum_im = 0
@@ -242,7 +242,7 @@ def tick(state: State, timing: Array[Timing], move: Array[Move]) -> None:
         if Plan.match_bands and state.step_q8 and not state.frozen:
             place(state, timing[0], move[0].cramped != 0)
         timing[0].cancelling = state.placing[0].lately > 0 and not state.rounds[0].held
-        timing[0].deep = state.reduction_db_q8 > 20 << 8
+        timing[0].deep = knows_path(state)
         timing[0].trimmed = state.placing[0].trimmed * Plan.decimation
 
 

@@ -80,7 +80,6 @@ def follow_vote(whole: Round, low: LowFilter, kept_error: Power, u: Complex) -> 
     low.vote_log2 += (clamp(lead_log2, -c.MAX_VOTE_LOG2, c.MAX_VOTE_LOG2) - low.vote_log2) >> c.VOTE_SHIFT
 
 
-@out_of_line
 def keep_checkpoint(band: Filter, low: LowFilter, weights: Array[Pair], kept: Array[Complex], taps: i32) -> None:
     for m in range(taps):
         kept[m] = Complex(weights[m].re >> FILTER_SHIFT, -(weights[m].im >> FILTER_SHIFT))

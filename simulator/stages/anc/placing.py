@@ -22,6 +22,13 @@ def newest_start(channel: i32, k: i32, r: i32) -> i32:
     return channel * Plan.weight_count + Plan.plans[k].weight_start + (r + 1) * Plan.plans[k].taps - kept_taps(k)
 
 
+def knows_path(state: State) -> bool:
+    """A talker hides how much is removed, but then the weights' confidence says so."""
+    whole = state.rounds[0]
+    trusted = whole.credit > c.LEARNT_CREDIT and not whole.held
+    return state.reduction_db_q8 > c.DEEP_DB_Q8 or (trusted and state.convergence_db_q8 > c.DEEP_DB_Q8)
+
+
 def count_vote(placing: Placing, vote: i32) -> None:
     placing.voters += 1
     placing.votes += vote

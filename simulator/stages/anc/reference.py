@@ -19,7 +19,7 @@ from .filter_reference import add_up, filtered, harms, next_step, step_back, whi
 from .fixed import prepare as prepare
 from .paper_fixed import harms_lately
 from .paper_reference import paper_update, sign_step
-from .placing import follow_round
+from .placing import follow_round, knows_path
 from .round_reference import close_round
 from .timing_reference import follow_move, keep_path, place
 
@@ -37,7 +37,7 @@ def end_period(state: Any, channel: int, k: int, x: Line, d: complex, u: complex
             control_update(state, channel, k, x, d, u, step_log2)
         if Plan.max_taper > 1:
             follow_taper(state, band, Plan.plans[k], x)
-        set_allowance(band, whole, state.reduction_db_q8)
+        set_allowance(band, whole)
     whole.primary_sum += band.primary_sum
     whole.error_sum += band.error_sum
     band.primary_sum = band.error_sum = band.cross_sum_re = band.cross_sum_im = 0
@@ -137,7 +137,7 @@ def tick(state: Any, timing: Any, move: Any) -> None:
         if Plan.match_bands and state.step_q8 and not state.frozen:
             place(state, timing[0], move[0].cramped != 0)
         timing[0].cancelling = state.placing[0].lately > 0 and not state.rounds[0].held
-        timing[0].deep = state.reduction_db_q8 > 20 << 8
+        timing[0].deep = knows_path(state)
         timing[0].trimmed = state.placing[0].trimmed * Plan.decimation
 
 

@@ -42,6 +42,7 @@ def hold(state: State, channel: i32) -> None:
         band.step = Complex(0, 0)
 
 
+@out_of_line
 def forget_coherence(state: State, channel: i32) -> None:
     """The periods that straddle a change of gain are coherent with the estimate, and mean no change of path. Nor
     does clipping."""
@@ -58,9 +59,12 @@ def decide(whole: Round) -> None:
     patience = c.PATIENCE_ROUNDS >> 1 if significant else c.PATIENCE_ROUNDS
     impatient = not whole.explained and whole.rounds_held > patience
     whole.changed = impatient or whole.mean_coherence_q16 > Plan.other_path_q16
-    if settled and significance_q8(whole.gain_q12 - (1 << 12), whole.mean_precision_q8) < c.UNITY_Q8 * BANDS:
-        # The weights knew the gain better than a few rounds can, as when a mute ends.
+    off_q12 = abs(whole.gain_q12 - (1 << 12))
+    small = off_q12 < (1 << 12) >> c.GAIN_TOLERANCE_BITS
+    if settled and (small or significance_q8(off_q12, whole.mean_precision_q8) < c.UNITY_Q8 * BANDS):
+        # The weights knew the gain better than a few rounds can, as when a mute ends or one band has hum.
         whole.gain_q12 = 1 << 12
+        whole.changed = False
     elif whole.changed or whole.credit == 0:
         whole.gain_q12 = max(whole.gain_q12, c.MIN_SHRINK_Q12)
     elif not (settled and (whole.explained or whole.credit < c.LEARNT_CREDIT)):
@@ -129,6 +133,8 @@ def close_round(state: State, channel: i32) -> None:
         pause = not alone and whole.primary_sum >> c.DEEP_BITS > whole.error_sum
         vote_log2 = max(state.low_filters[channel * Plan.kept_band_count].vote_log2 - c.CHANCE_VOTE_LOG2, 0)
         whole.unrest_log2 = vote_log2 >> c.UNREST_SHIFT if whole.credit > c.LEARNT_CREDIT and not pause else 0
+    heard = state.reduction_db_q8 < c.TALKING_DB_Q8
+    whole.talking = whole.credit >> c.TALKING_BITS if heard else max(whole.talking - 1, 0)
     if state.frozen or state.step_q8 == 0:
         whole.held = False
     elif whole.present:

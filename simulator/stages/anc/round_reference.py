@@ -30,8 +30,10 @@ def decide(whole: Any) -> None:
     settled = significant and whole.rounds_steady >= c.SETTLED_ROUNDS and whole.gain_q12 > c.MIN_GAIN_Q12
     impatient = not whole.explained and whole.rounds_held > c.PATIENCE_ROUNDS / (1 + significant)
     whole.changed = impatient or whole.mean_coherence_q16 > Plan.other_path_q16
-    if settled and significance_q8(whole.gain_q12 - 4096, whole.mean_precision_q8) < c.UNITY_Q8 * BANDS:
-        whole.gain_q12 = 4096
+    off_q12 = abs(whole.gain_q12 - 4096)
+    small = off_q12 < 4096 >> c.GAIN_TOLERANCE_BITS
+    if settled and (small or significance_q8(off_q12, whole.mean_precision_q8) < c.UNITY_Q8 * BANDS):
+        whole.gain_q12, whole.changed = 4096, False
     elif whole.changed or whole.credit == 0:
         whole.gain_q12 = max(whole.gain_q12, c.MIN_SHRINK_Q12)
     elif not (settled and (whole.explained or whole.credit < c.LEARNT_CREDIT)):
@@ -93,6 +95,8 @@ def close_round(state: Any, channel: int) -> None:
         pause = not alone and whole.primary_sum / (1 << c.DEEP_BITS) > whole.error_sum
         vote_log2 = max(state.low_filters[channel * Plan.kept_band_count].vote_log2 - c.CHANCE_VOTE_LOG2, 0)
         whole.unrest_log2 = vote_log2 / (1 << c.UNREST_SHIFT) if whole.credit > c.LEARNT_CREDIT and not pause else 0
+    heard = state.reduction_db_q8 < c.TALKING_DB_Q8
+    whole.talking = whole.credit // (1 << c.TALKING_BITS) if heard else max(whole.talking - 1, 0)
     if state.frozen or state.step_q8 == 0:
         whole.held = False
     elif whole.present:

@@ -68,10 +68,16 @@ def start_over(state: Any, channel: int, recall: bool) -> None:
         band.regulariser = 0
         band.held = False
         clear(state.weights[channel * Plan.weight_count + plan.weight_start :], REFERENCES * plan.taps)
-        for r in range(REFERENCES if recall and k < Plan.kept_band_count else 0):
+        if not recall:
+            band.primary_level = band.reference_level = band.reference_peak = 0
+        for r in range(REFERENCES if k < Plan.kept_band_count else 0):
             low = state.low_filters[channel * Plan.kept_band_count + k]
-            kept = state.checkpoints[kept_start(channel, k, r) :]
-            roll_back(band, low, state.weights[newest_start(channel, k, r) :], kept, kept_taps(k))
+            weights, kept = state.weights[newest_start(channel, k, r) :], state.checkpoints[kept_start(channel, k, r) :]
+            if recall:
+                roll_back(band, low, weights, kept, kept_taps(k))
+            elif not whole.kept:
+                keep_checkpoint(band, low, weights, kept, kept_taps(k))
+    state.primary_total = state.error_total = 0
     whole.held = False
     whole.credit = c.MAX_CREDIT if recall else 0
 

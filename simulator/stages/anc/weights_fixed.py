@@ -3,10 +3,10 @@
 from ....core.language.functions import out_of_line
 from ....core.language.integers import FINE_BITS, REFERENCES, SCALED, WEIGHT_DROPPED_BITS, Complex, Pair, i32, i64, u32
 from ....core.language.records import Array
-from ....core.language.vocabulary import OCTAVE, bit_length, clamp, log2_q16
+from ....core.language.vocabulary import OCTAVE, bit_length, clamp
 from ....designer.stages import anc_constants as c
 from ....designer.stages.anc_state import BandPlan, Filter, Plan, Round
-from ..kernels import peak_bits
+from ..kernels import log2_of, peak_bits
 from .scaling_fixed import exponent_gap, reference_exponent
 
 
@@ -34,7 +34,7 @@ def rescale(band: Filter, weights: Array[Pair], taps: i32, most_bits: i32, gap: 
     if SCALED:  # weights that are far smaller than expected, as a call opens, still keep seven
         least_bits = max(least_bits, min(band.fraction_bits + room - 7, c.FIRST_FRACTION_BITS))
     wanted = min(clamp(most_bits, least_bits, c.MAX_FRACTION_BITS + 1) - band.fraction_bits, room)
-    change = 1 if wanted > 1 else min(wanted, 0)
+    change = wanted - (wanted > 0)
     # Weights that outgrow the fewest fraction bits are halved instead.
     band.fraction_bits = max(band.fraction_bits + change, fewest_bits())
     if change:
@@ -42,7 +42,7 @@ def rescale(band: Filter, weights: Array[Pair], taps: i32, most_bits: i32, gap: 
         for m in range(taps):
             weights[m] = Pair(kept_bits(weights[m].re << up >> down), kept_bits(weights[m].im << up >> down))
         band.step = Complex(0, 0)
-    band.room = 0 if wanted > 2 else 1 << c.ROOM_BITS
+    band.room = 1 << c.ROOM_BITS
 
 
 def make_room(
@@ -57,7 +57,7 @@ def make_room(
         usual_log2 += (2 * reference_exponent(whole) - c.ONSET_BITS) * OCTAVE
     slack_log2 = (64 * OCTAVE) - 2 * plan.growth_log2
     if band.whiteness_q4 < c.WHITE_Q4:
-        slack_log2 += log2_q16(u32(band.whiteness_q4)) - 4 * OCTAVE
+        slack_log2 += log2_of(band.whiteness_q4) - 4 * OCTAVE
     regulariser_log2 = max(wanted_log2, 2 * c.FIRST_FRACTION_BITS * OCTAVE - slack_log2)
     safe_bits = (regulariser_log2 + slack_log2) >> 17
     most_bits = min(safe_bits, 13 + ((regulariser_log2 + usual_log2 - FINE_BITS * OCTAVE) >> 17))
@@ -66,7 +66,7 @@ def make_room(
     if Plan.paper_rule or used > band.room or most_bits < band.fraction_bits:
         rescale(band, weights, REFERENCES * plan.taps, most_bits, exponent_gap(whole))
         used = (1 << c.ROOM_BITS) >> clamp(safe_bits - band.fraction_bits, 0, c.ROOM_BITS)
-    band.room = max(band.room - used, 0)
+    band.room -= used
     return regulariser_log2 + gap_log2
 
 
