@@ -22,6 +22,17 @@ def shared_columns(row: object, sizes: Sizes) -> dict[str, int]:
     return shared if len(shared) < len(columns) else {}
 
 
+def _acting(checked: Checked) -> set[ast.AST]:
+    """The nodes that hold a call which writes or counts."""
+    found: set[ast.AST] = set()
+    for node in reversed(list(ast.walk(checked.node))):
+        callee = checked.facts[node].meaning if isinstance(node, ast.Call) and node in checked.facts else None
+        acts = isinstance(callee, Checked) and (callee.written or callee.counted)
+        if acts or not found.isdisjoint(ast.iter_child_nodes(node)):
+            found.add(node)
+    return found
+
+
 class Folding:
     def __init__(self, checked: Checked, sizes: Sizes) -> None:
         self.checked, self.facts, self.sizes = checked, checked.facts, sizes
@@ -29,6 +40,7 @@ class Folding:
         """The counters of loops that run once, which are printed without the loop."""
         self.rising: set[Variable] = set()
         """The counters that cannot be negative."""
+        self._acting = _acting(checked)
 
     def static(self, node: ast.expr) -> int | None:
         fact = self.facts[node]
@@ -104,10 +116,7 @@ class Folding:
 
     def pure(self, node: ast.expr) -> bool:
         """Whether leaving it out changes nothing."""
-        calls = (self.facts[each].meaning for each in ast.walk(node) if isinstance(each, ast.Call))
-        return not self.facts[node].writes and not any(
-            isinstance(c, Checked) and (c.written or c.counted) for c in calls
-        )
+        return not self.facts[node].writes and node not in self._acting
 
     def never_negative(self, node: ast.expr) -> bool:
         if self._range(node)[0] >= 0 or self.facts[node].meaning in self.rising:
