@@ -18,6 +18,8 @@ from ..targets import Target
 
 _ZIG = (sys.executable, "-m", "ziglang", "cc")
 _WITHOUT_ROUTINES = ("-rtlib=none", "-Wl,-z,defs")
+_NO_SANITIZER = "-fno-sanitize=undefined"
+"""zig turns it on unasked at -O0. After `=all`, it would also ignore a user's -fsanitize=undefined."""
 _LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 
 
@@ -55,8 +57,8 @@ ZIG = Toolchain()
 
 def build_library(sources: Mapping[str, str], toolchain: Toolchain = ZIG) -> Path:
     """Build every .c among `sources` (file name -> text) into a shared library for this CPU."""
-    # zig tunes for the host unasked, but turns its sanitizer on unless told otherwise.
-    tuning = "-fno-sanitize=all" if toolchain.cc is None else "-march=native"
+    # zig tunes for the host unasked.
+    tuning = _NO_SANITIZER if toolchain.cc is None else "-march=native"
     flags = ["-std=c99", "-O2", "-shared", "-fPIC", tuning]
     # Machines with different CPUs may share a home folder.
     return _build(sources, toolchain, flags, [], _LIBRARY_SUFFIX, salt=platform.node())
@@ -78,7 +80,7 @@ def build_image(
     toolchain = toolchain.building(target)
     if toolchain.cc is None:
         # Without -fhosted, a four-byte memcpy is a call instead of a load.
-        flags = [*target.zig_flags, "-fhosted", "-fno-sanitize=all"]
+        flags = [*target.zig_flags, "-fhosted", _NO_SANITIZER]
         libraries = []
     else:
         flags = [*target.gcc_flags, "-ffreestanding", "-fbuiltin", "-nostdlib"]

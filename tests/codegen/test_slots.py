@@ -18,7 +18,7 @@ BANK = {"structure": "direct", "scale": "uniform", "bands": 3, "taps": 24, "atte
 MONO = {"preset": "paper-bank", "name": "unit", "bank": BANK}
 PAIR = {"preset": "paper-anc", "name": "unit", "bank": BANK, "anc": {"tail_ms": 2}}
 TDM = {"slot_bits": 32, "slots": 4, "inputs": [3, 1], "gain_shift": [2, 0], "output_slots": 2, "outputs": [0, 1]}
-STRICT = Toolchain(None, "-Wall -Wextra -Wconversion -pedantic -Werror -fsanitize=undefined -fsanitize-trap=all")
+STRICT = Toolchain(None, "-Wall -Wextra -Wconversion -pedantic -Werror -fsanitize=undefined -fsanitize-trap=undefined")
 
 
 def test_the_conversions_by_hand():

@@ -83,6 +83,17 @@ def test_the_selftest_passes(spec, core, compiler, flags):
         assert not [place for place in data if not place.startswith("__")]
 
 
+def test_the_sanitizer_is_on_only_where_the_flags_ask_for_it():
+    source, core = {"f.c": "int f(int a) { return a + 1; }"}, TARGETS["cortex-m4"]
+    with open_machine(link(source, core, ["f"], Toolchain(None, "-O0"))) as machine:
+        assert machine.call("f", 0x7FFF_FFFF) == 0x8000_0000
+    checking = Toolchain(None, "-fsanitize=undefined -fsanitize-trap=undefined")
+    with open_machine(link(source, core, ["f"], checking)) as machine:
+        assert machine.call("f", 1) == 2
+        with pytest.raises(MachineFault):
+            machine.call("f", 0x7FFF_FFFF)
+
+
 def test_an_unaligned_load_is_trapped_where_the_flags_forbid_it():
     source = 'int f(int *at) { int word; __asm__("ldr %0, [%1]" : "=r"(word) : "r"(at)); return word; }'
     with QemuMachine(built({"f.c": source}, "cortex-m4", "gcc", "-mno-unaligned-access", ["f"])) as machine:
