@@ -49,6 +49,7 @@ def test_an_audio_stage_has_its_latency_controls_telemetry_and_bypass(chain):
     assert not engine.signals()["gain_q8"].any()
 
 
+@pytest.mark.slow
 def test_a_stage_may_leave_fewer_channels():
     design = design_of("Mix", "gains", microphones=3)
     assert (design.inputs, design.outputs) == (3, 1)
@@ -71,6 +72,7 @@ def test_a_side_signal_may_go_back_up_the_chain():
         assert np.abs(open_engine(design, kind).process(tone)[2000:]).max(axis=0) == pytest.approx([2500, 100], rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_stage_may_take_the_cancellers_echo():
     design = design_of("anc", "EchoOnly", preset="anc", anc={"tail_ms": 8})
     assert_exact(design)
@@ -89,6 +91,7 @@ def test_c_of_the_users_own_is_proven_against_its_integer_form(tmp_path):
         assert_exact(wrong)
 
 
+@pytest.mark.slow
 def test_the_example_is_proven_measured_and_counted(tmp_path):
     built = api.build(EXAMPLE / "assist.toml", out=tmp_path)
     assert built.passed and built.report.cost.latency_ms < 8

@@ -13,6 +13,7 @@ def run(spec):
         open_engine(design, kind).process(stress_signal(design)[:2000])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("preset", "changes"),
     [

@@ -99,6 +99,7 @@ def test_no_warnings_no_state_and_no_foreign_symbols_on_any_core(tmp_path, prese
         assert kind.islower() or re.fullmatch(rf"own_\w+|{helpers}", symbol), symbol
 
 
+@slow
 @pytest.mark.parametrize("preset", preset_names())
 def test_no_floats_and_no_8_bit_types(preset):
     for target in ("cortex-m0plus", "cortex-m4", "cortex-m55"):

@@ -26,15 +26,15 @@ def seeds(quick, every):
     return [*range(quick), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, every))]
 
 
-@pytest.mark.parametrize("seed", seeds(8, 24))
+@pytest.mark.parametrize("seed", seeds(3, 24))
 @pytest.mark.parametrize("preset", ["bank", "anc"])
 def test_the_c_is_the_simulator(preset, seed):
     design, chunks = random_design(preset, seed)
     assert_exact(design, "c", ["portable", "cortex-m0plus", "rv32imc"][seed % 3], chunks=chunks)
 
 
-@pytest.mark.parametrize("seed", seeds(2, 6))
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("seed", seeds(1, 6))
+@pytest.mark.parametrize("core", [pytest.param(core, marks=[pytest.mark.slow] * (core == "hexagon")) for core in CORES])
 def test_the_machine_code_is_the_simulator(core, seed):
     if reason := why_not_emulated(TARGETS[core]):
         pytest.skip(reason)

@@ -60,6 +60,7 @@ def rfc2217_server(device):
         thread.join()
 
 
+@pytest.mark.slow
 def test_a_board_behind_an_rfc2217_server(tmp_path):
     design = load(SMALL)
     with FakeBoard(build_for_host(design, tmp_path)) as board, rfc2217_server(board.port) as url:

@@ -63,6 +63,7 @@ HARMLESS = {
 }
 
 
+@pytest.mark.slow
 def test_under_a_limit_in_time_the_board_also_makes_the_worst_call(program):
     with FakeBoard(program, cycles=64000) as board:
         result = hil(SPEC | {"budget": {"clock_mhz": 16.0}}, port=board.port, seconds=0.05, timeout_s=10)

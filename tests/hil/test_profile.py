@@ -139,6 +139,7 @@ def test_a_limit_in_cycles_never_passes_on_instructions():
     assert not m55.passed and m55.budget[0].result == "FAILED: not checked"
 
 
+@pytest.mark.slow
 def test_the_command(barkforge, tmp_path):
     (tmp_path / "tight.toml").write_text('preset = "bank"\n[bank]\nbands = 4\ntaps = 64\n[budget]\nmips = 1\n')
     text = barkforge("profile", "tight.toml", "--functions", status=1).stdout

@@ -92,6 +92,7 @@ def test_a_minute_of_dither_on_the_reference_changes_nothing(cases):
     assert np.mean(snrs) > usual(cases, 10, 11) - 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["anc", "aec"])
 @pytest.mark.parametrize("rate", [8000, 16000, *(pytest.param(r, marks=pytest.mark.slow) for r in (32000, 48000))])
 @pytest.mark.parametrize("dither", [0, 1])

@@ -165,6 +165,7 @@ def test_a_tail_past_the_limit_is_refused():
         load({"preset": "paper-bss", "bss": {"tail_ms": 1000}})
 
 
+@slow
 @pytest.mark.parametrize("kind", ["float", "sim", "c"])
 @pytest.mark.parametrize("control", [("freeze", 1), ("set_step", 0)], ids=str)
 @pytest.mark.parametrize("spec", ["bss", "paper-bss"])

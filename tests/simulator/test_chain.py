@@ -63,6 +63,7 @@ def test_work_that_is_spread_over_calls_gets_as_far_however_they_are_cut(preset)
         assert [name for name, values in cut.signals().items() if not np.array_equal(values, expected[name])] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", preset_names())
 def test_plain_python_gives_the_same_bits(preset):
     """`verify` looks for a fault's line in this way. `denoise` has ports with no other end."""

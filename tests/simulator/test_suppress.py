@@ -123,6 +123,7 @@ def test_noise_that_starts_later_is_found():
     assert levels_db(out, 1)[4:].max() < -55
 
 
+@slow
 @pytest.mark.parametrize("rate", [8000, 16000, 48000])
 def test_one_model_serves_every_rate(rate, audio_dir):
     sources = Sources(rate, audio_dir)

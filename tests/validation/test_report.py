@@ -53,6 +53,7 @@ def test_the_page_holds_the_input_and_the_output_of_the_c(built):
     assert np.abs(after - aligned(open_engine(SMALL, "c"), scene.samples)[:, 0]).max() <= 1
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(built, tmp_path):
     result, _ = built
     (tmp_path / "alone.html").write_bytes(result.page.read_bytes())

@@ -62,6 +62,7 @@ def test_the_best_within_a_budget(speech, tmp_path):
     assert profile(result.spec).passed
 
 
+@pytest.mark.slow
 def test_a_budget_out_of_reach_writes_no_spec(speech, barkforge, tmp_path):
     (tmp_path / "small.toml").write_text(f"{SMALL_TOML}[budget]\nram_bytes = 100\n")
     vary = ["--vary", "bank.bands=4", "--vary", "bank.taps=48", "--vary", "bank.attenuation_db=40"]

@@ -110,6 +110,7 @@ def test_an_output_of_run_is_not_taken_for_the_clean_source(tmp_path):
     assert outcome.loss.blind and "own output" in outcome.notes[-1]
 
 
+@slow
 @pytest.mark.parametrize(
     ("channels", "spec", "cause"),
     [
