@@ -18,7 +18,7 @@ TITLES = {
     "variants": _COUNTED,
     "calls": "Emulated instructions a sample in short calls",
     "engines": "Nanoseconds a frame, on this machine",
-    "commands": "Seconds of CPU with warm caches, on this machine",
+    "commands": "Seconds of CPU on this machine; a first run has empty caches",
 }
 
 
