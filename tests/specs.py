@@ -1,6 +1,7 @@
 """Random valid banks, for property tests."""
 
 import numpy as np
+import pytest
 
 
 def random_bank(rng):
@@ -37,3 +38,8 @@ def random_fft_bank(rng):
     bank = {"structure": "fft", "scale": "bark", "bands": size + int(rng.choice([0, 1, 5]))}
     bank |= {"max_band_hz": rate / 2 / size, "max_latency_ms": 4 + 1000 * size * float(rng.uniform(5, 14)) / rate}
     return {"sample_rate": rate, "bank": bank | {"attenuation_db": float(rng.choice([25, 40, 55]))}}
+
+
+def seeds(quick, every):
+    """The first few for `make test`, and the rest as slow."""
+    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, every))]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from exactness import assert_exact
 from programs import require
-from specs import random_chunks, random_fft_bank, random_precision
+from specs import random_chunks, random_fft_bank, random_precision, seeds
 
 from barkforge.api import load, open_engine
 
@@ -17,17 +17,13 @@ def random_design(preset, seed, precision=None):
     return design, random_chunks(rng)
 
 
-def slow_from(quick, every):
-    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, every))]
-
-
-@pytest.mark.parametrize("seed", slow_from(4, 12))
+@pytest.mark.parametrize("seed", seeds(4, 12))
 def test_the_c_is_the_simulator(seed):
     design, chunks = random_design("bss" if seed == 11 else "bank", seed)
     assert_exact(design, "c", ["portable", "rv32imc"][seed % 2], chunks=chunks)
 
 
-@pytest.mark.parametrize("seed", slow_from(1, 3))
+@pytest.mark.parametrize("seed", seeds(1, 3))
 @pytest.mark.parametrize("core", CORES)
 def test_the_machine_code_is_the_simulator(core, seed):
     if core == "cortex-m55":

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from exactness import assert_exact
-from specs import random_bank, random_chunks, random_precision
+from specs import random_bank, random_chunks, random_precision, seeds
 
 from barkforge.api import load, open_engine
 from barkforge.codegen.targets import TARGETS
@@ -20,10 +20,6 @@ def random_design(preset, seed, profile=None):
     if profile:
         spec["precision"] |= {"profile": profile, "weight_bits": 32}
     return load(spec), random_chunks(rng)
-
-
-def seeds(quick, every):
-    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, every))]
 
 
 @pytest.mark.parametrize("seed", seeds(3, 24))

@@ -11,6 +11,7 @@ import pytest
 import random_programs
 from programs import require
 from random_programs import HEAD, PLAN, value_of
+from specs import seeds
 
 from barkforge.api import Pair, Stage, UserError, load
 from barkforge.codegen.library import library
@@ -133,7 +134,7 @@ def run(*command, cwd):
     return done
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
+@pytest.mark.parametrize("seed", seeds(1, 4))
 def test_c_gives_pythons_results_with_no_warning_and_nothing_undefined(tmp_path, seed):
     require("gcc")
     programs = Programs(seed, 150)

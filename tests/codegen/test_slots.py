@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import soundfile
+from specs import seeds
 
 from barkforge.api import generate, load, open_engine, profile, run
 from barkforge.codegen.host import HostEngine
@@ -45,7 +46,7 @@ def random_io(rng, inputs, high):
     }
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 10))])
+@pytest.mark.parametrize("seed", seeds(2, 10))
 def test_the_c_is_the_model(seed):
     high = seed % 3 == 2
     spec = PAIR | {"precision": {"profile": "high" if high else "standard"}}

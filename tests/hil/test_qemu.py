@@ -190,7 +190,7 @@ def test_an_exceeded_budget_fails_in_qemu_and_leaves_no_process():
 
 
 @slow
-@pytest.mark.parametrize("engines", [("sim", "c", "emulator"), pytest.param(("qemu",), marks=slow)])
+@pytest.mark.parametrize("engines", [("sim", "c", "emulator"), ("qemu",)])
 def test_the_example_suite_runs_through_the_plugin(engines):
     if "qemu" in engines:
         require("qemu-system-arm")

@@ -94,7 +94,7 @@ def test_a_minute_of_dither_on_the_reference_changes_nothing(cases):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("preset", ["anc", "aec"])
-@pytest.mark.parametrize("rate", [8000, 16000, *(pytest.param(r, marks=pytest.mark.slow) for r in (32000, 48000))])
+@pytest.mark.parametrize("rate", [8000, 16000, 32000, 48000])
 @pytest.mark.parametrize("dither", [0, 1])
 def test_speech_passes_a_silent_reference(preset, rate, dither):
     design, speech = load({"preset": preset, "sample_rate": rate}), RMS * Sources(rate).sound("speech", 3 * rate)

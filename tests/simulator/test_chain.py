@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from exactness import assert_exact
-from specs import random_bank, random_chunks, random_precision
+from specs import random_bank, random_chunks, random_precision, seeds
 
 from barkforge import api
 from barkforge.api import UserError, load, open_engine
@@ -38,7 +38,7 @@ def random_chain(rng):
             continue
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 16))])
+@pytest.mark.parametrize("seed", seeds(1, 16))
 def test_random_chains_give_the_same_bits_everywhere_at_any_chunking(seed):
     rng = np.random.default_rng(seed)
     design = random_chain(rng)
