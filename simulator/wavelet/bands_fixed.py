@@ -22,6 +22,7 @@ from . import matrices as m
 from .matrices import Values, trace
 from .rules_fixed import cumulant_step, form, gradient_step, joint_block, joint_step, lagged_step, ratio_q15, unit_row
 from .schedule import Stream
+from .whiteness import all_floor, kurtosis_of
 
 
 @kernel("wavelet")
@@ -75,7 +76,7 @@ def evenness(state: Separation) -> i32:
     for i in range(CHANNELS):
         noises[i] = form(state.forms[i], state.white)
     least, quietest = m.loudest_of(noises) >> 4, m.quietest_of(noises)
-    if m.steady(state.varied) and m.kurtosis_of(state) > c.SOURCE_KURTOSIS_Q12 and m.all_floor(state):
+    if m.steady(state.varied) and kurtosis_of(state) > c.SOURCE_KURTOSIS_Q12 and all_floor(state):
         return 0
     if m.steady(state.varied) and least > 0:
         return ratio_q15(clamp(quietest - 11 * least, 0, 2 * least), 2 * least)

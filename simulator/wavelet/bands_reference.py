@@ -14,6 +14,7 @@ from ..stages.floats import exp2_of, log2_of
 from . import matrices as m
 from .matrices import trace
 from .rules_reference import ROW, cumulant_step, form, gradient_step, joint_block, joint_step, lagged_step, unit_row
+from .whiteness import all_floor, kurtosis_of
 
 _NOISE_SCALE = 1 << 16
 
@@ -47,7 +48,7 @@ def evenness(state: Any) -> float:
     for i in range(CHANNELS):
         noises[i] = form(state.forms[i], state.white)
     least, quietest, clean = m.loudest_of(noises) / 16, m.quietest_of(noises), False
-    if m.steady(state.varied) and m.kurtosis_of(state) > c.SOURCE_KURTOSIS_Q12 and m.all_floor(state):
+    if m.steady(state.varied) and kurtosis_of(state) > c.SOURCE_KURTOSIS_Q12 and all_floor(state):
         return 0.0
     if m.steady(state.varied) and least >= 1:
         return min(max((quietest / least - 11) / 2, 0.0), 1.0)

@@ -17,6 +17,7 @@ from ...designer.wavelet import state as c
 from ...designer.wavelet.state import ROW_FRACTION_BITS, WEIGHT_BITS, Band, Plan, Separation
 from . import matrices as m
 from .matrices import Values, trace
+from .whiteness import cumulants_count, kurtosis_of, next_probe
 
 NO_EVIDENCE = 0x10000
 
@@ -157,7 +158,7 @@ def cumulant_step(state: Separation, x: Array[Sample]) -> None:
     """Sources of one spectrum differ only in their distributions, and the tree makes those all but Gaussian. So this
     takes the input itself. Its covariance's cumulants with the square of a mean of outputs go into the moments."""
     row = local(i32, CHANNELS)
-    if not m.next_probe(state, row):
+    if not next_probe(state, row):
         return
     if not shares_floor(state):
         return
@@ -184,14 +185,14 @@ def cumulant_step(state: Separation, x: Array[Sample]) -> None:
     kurtosis = cumulant_q12(fourths[Plan.entries], 3 * i64(power) * power, i64(power) * power)
     state.kurtoses[j] += round_shift(kurtosis - state.kurtoses[j], c.KURTOSIS_PACE)
     # Heavy tails give large and noisy cumulants, which must not outweigh the covariances.
-    calm_q15 = ratio_q15(4096, max(m.kurtosis_of(state), 4096))
+    calm_q15 = ratio_q15(4096, max(kurtosis_of(state), 4096))
     before, now, usual = local(i32, Plan.entries), local(i32, Plan.entries), state.cumulants[j * Plan.entries :]
     for entry in range(Plan.entries):
         pairings = i64(pairs[entry]) * power + 2 * i64(with_y[Plan.pairs[entry].a]) * with_y[Plan.pairs[entry].b]
         now[entry] = cumulant_q12(fourths[entry], pairings, i64(power) * divide(trace(pairs), CHANNELS))
         before[entry] = usual[entry] * ((calm_q15 * calm_q15) >> 15)
         usual[entry] += round_shift(now[entry] - usual[entry], c.KURTOSIS_PACE)
-    if m.cumulants_count(state):
+    if cumulants_count(state):
         add_products(state.lasting_moments, before, now)
 
 

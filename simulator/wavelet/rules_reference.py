@@ -10,6 +10,7 @@ from ...designer.wavelet.design import SCORE_RANGE
 from ...designer.wavelet.state import Plan
 from . import matrices as m
 from .matrices import trace
+from .whiteness import cumulants_count, kurtosis_of, next_probe
 
 ROW = 1 << c.ROW_FRACTION_BITS
 WEIGHT = 1 << c.WEIGHT_BITS
@@ -91,7 +92,7 @@ def cumulant_q12(fourth: float, pairings: float, whole: float) -> float:
 
 def cumulant_step(state: Any, x: Any) -> None:
     row: Any = local(i32, CHANNELS)
-    if not m.next_probe(state, row) or not shares_floor(state):
+    if not next_probe(state, row) or not shares_floor(state):
         return
     v: Any = local(i32, CHANNELS)
     with_y: Any = local(i32, CHANNELS)
@@ -117,8 +118,8 @@ def cumulant_step(state: Any, x: Any) -> None:
     for entry in range(Plan.entries):
         pairings = pairs[entry] * power + 2 * with_y[Plan.pairs[entry].a] * with_y[Plan.pairs[entry].b]
         now[entry] = cumulant_q12(fourths[entry], pairings, power * trace(pairs) / CHANNELS)
-    usual, counts = state.cumulants[j * Plan.entries :], m.cumulants_count(state)
-    weight = _MOMENT / (2 * max(m.kurtosis_of(state), 4096) ** 2) if counts else 0.0
+    usual, counts = state.cumulants[j * Plan.entries :], cumulants_count(state)
+    weight = _MOMENT / (2 * max(kurtosis_of(state), 4096) ** 2) if counts else 0.0
     for a in range(Plan.entries):
         for b in range(Plan.entries):
             state.lasting_moments[a * Plan.entries + b] += weight * usual[a] * now[b]
