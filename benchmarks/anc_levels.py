@@ -39,8 +39,11 @@ def losses(spec: Row, cases: list[Pairing]) -> Iterator[Row]:
         yield row | {kind: lost[kinds == kind].mean() for kind in ("noise", "music", "speech")} | {"worst": lost.max()}
 
 
-def main(audio: Annotated[Path, typer.Option(envvar="BARKFORGE_AUDIO", help="speech/, noise/, music/, rir/")]) -> None:
-    cases = pairings(audio, tuned=False)
+def main(
+    audio: Annotated[Path, typer.Option(envvar="BARKFORGE_AUDIO", help="speech/, noise/, music/, rir/")],
+    tuned: Annotated[bool, typer.Option(help="the talkers that were tuned on, instead of the held-out ones")] = False,
+) -> None:
+    cases = pairings(audio, tuned=tuned)
     others = [{"preset": "aec"}, *({"preset": "anc", "sample_rate": rate} for rate in (8000, 48000))]
     others.append({"preset": "anc", "anc": {"tail_ms": 256}})
     print("Mean output SNR in float, and what the C loses to it, dB")
